@@ -22,9 +22,8 @@ from polar_trainer.grids import Grid, with_interval
 from polar_trainer.recipes.loading import parse_changes
 
 # Every row of the ablation sees each text equally often, so that only what it names differs.
-SCHEDULE = {"folds": 2, "epochs": 4, "batch_size": 64, "patience": None}
+SCHEDULE = {"folds": 2, "epochs": 3, "batch_size": 64, "patience": None}
 ONE_MODEL: dict[str, Any] = {"members": {"all": {}}}
-ALL_ROWS = ONE_MODEL | {"only_rows_with": None}
 # Each row's changes to the recipe, and the row that it is compared with.
 ABLATION: dict[str, tuple[dict[str, Any], str | None]] = {
     "BCE, linear head": (ONE_MODEL | {"head": "linear", "loss": "bce"}, None),
@@ -34,8 +33,7 @@ ABLATION: dict[str, tuple[dict[str, Any], str | None]] = {
     "no graph": (ONE_MODEL | {"graph": "none"}, "+ network"),
     "one global graph": (ONE_MODEL | {"graph_languages": "pooled"}, "+ network"),
     "shuffled graphs": (ONE_MODEL | {"graph_languages": "shuffled"}, "+ network"),
-    "all rows": (ALL_ROWS, "+ network"),
-    "all rows, no graph": (ALL_ROWS | {"graph": "none"}, "all rows"),
+    "all rows": (ONE_MODEL | {"only_rows_with": None}, "+ network"),
 }
 
 
