@@ -24,7 +24,8 @@ MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 CLASSIFIERS = {"LR": "logistic", "SVC": "svc", "XGB": "xgboost", "CB": "catboost"}
 SCOPES = {"ALL": {"per_language": False}, "LANG": {"per_language": True}}
 # The paper's probes: raw vectors, the libraries' defaults, and one split of 80 to 20.
-AS_PUBLISHED = {"standardize": False, "classifier": {}, "folds": 1, "seed": 42}
+SPLIT = {"folds": 1, "seed": 42}
+AS_PUBLISHED = SPLIT | {"standardize": False, "classifier": {}}
 FEWER_TREES = {"xgboost": {"max_bin": 32}, "catboost": {"iterations": 200, "border_count": 15}}
 ONE_PROMPT = load_recipe("emotion-vote").members["all-labels-all"].prompt
 # Table 2, by preset.
@@ -38,10 +39,9 @@ Runs = Mapping[str, Outcomes]
 
 
 def probes(args: Namespace) -> dict[str, Grid]:
-    """Table 12's XLMR-LR-LANG on every language, beside the recipe `probe`."""
-    runs = _run(
-        {"as published": Experiment("probe", AS_PUBLISHED), "probe": Experiment("probe", {})}, args
-    )
+    """Table 12's XLMR-LR-LANG on every language, beside the recipe `probe` on the same split."""
+    settings = {"as published": AS_PUBLISHED, "probe": SPLIT}
+    runs = _run({name: Experiment("probe", own) for name, own in settings.items()}, args)
     return {
         "Logistic regression for each language": _scores(runs),
         "Differences": _differences(runs, [("probe", "as published")]),
@@ -101,9 +101,7 @@ def tuning(args: Namespace) -> dict[str, Grid]:
         experiments = {
             name: Experiment("emotion-tuned", own, languages) for name, own in strategies.items()
         } | {
-            "frozen LR": Experiment(
-                "probe", {"backbone": encoder, "folds": 1, "seed": 42}, languages
-            ),
+            "frozen LR": Experiment("probe", SPLIT | {"backbone": encoder}, languages),
             "one prompt": Experiment("emotion-single", frozen | {"prompt": ONE_PROMPT}, languages),
             "label prompts": Experiment("emotion-single", frozen, languages),
         }
