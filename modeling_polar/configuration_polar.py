@@ -24,11 +24,15 @@ class PolarConfig(PreTrainedConfig):
         heads: For each head, the `member` that it is a fold of, the index of its `encoder`, and
             its `settings`: a `"type"` of `head_types.HEADS` and that type's arguments. A head may
             have only some `labels` or `languages`, and may read texts after a `prompt` or with a
-            `pair`.
+            `pair`. A lexical head has no `encoder`.
         loss: A `"type"` of `losses.LOSSES`, and that loss's arguments.
-        combine: Whether the members' probabilities make a `"mean"`, or their decisions a `"vote"`.
+        combine: Whether the members' probabilities make a `"mean"`, their decisions a `"vote"`, or
+            their logits a `"blend"`.
         member_weights: `{language: {member: weight}}`. Members weigh the same where it is silent.
+        blend_reads: For each label, the indices of the labels that its blend reads, its own first.
+        blend: The coefficients [languages + 1, labels, inputs] of `ensemble.blend_inputs`.
         thresholds: `{language: {label: threshold}}`, 0.5 where it is silent.
+        unsupported: `{language: labels}` that training saw next to no positive example of.
         recipe: The recipe that trained the model.
 
     Weights and thresholds are here, not in buffers, so that loading in bf16 does not round them.
@@ -46,7 +50,10 @@ class PolarConfig(PreTrainedConfig):
     loss: dict[str, Any] = field(default_factory=lambda: {"type": "asymmetric"})
     combine: str = "mean"
     member_weights: dict[str, dict[str, float]] = field(default_factory=dict)
+    blend_reads: list[list[int]] = field(default_factory=list)
+    blend: list[list[list[float]]] = field(default_factory=list)
     thresholds: dict[str, dict[str, float]] = field(default_factory=dict)
+    unsupported: dict[str, list[str]] = field(default_factory=dict)
     recipe: dict[str, Any] | None = None
 
     def __post_init__(self, **kwargs: Any) -> None:

@@ -1,10 +1,13 @@
-"""From heads to members, and from members to one score: a weighted mean or a weighted vote."""
+"""From heads to members, and from members to one score: a mean, a vote or a learned blend."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from .configuration_polar import PolarConfig
+
+# Past this logit, a probability in fp32 has too few digits left to be turned back into it.
+MAX_LOGIT = 10.0
 
 
 class Ensemble:
@@ -46,10 +49,15 @@ class Ensemble:
         chances = torch.stack([logits, -logits]).sigmoid() * shares
         members = logits.new_zeros(2, len(logits), len(config.members) * len(config.labels))
         members = members.index_add(2, slots, chances).unflatten(2, (len(config.members), -1))
+        tiny = torch.finfo(logits.dtype).tiny
+        if config.combine == "blend":
+            yes, no = members.clamp(min=tiny).log()
+            inputs = blend_inputs(yes - no, slots.new_tensor(config.blend_reads))
+            return (inputs * logits.new_tensor(config.blend)[language_ids]).sum(-1)
         if config.combine == "vote":
             members = votes(members)
         weights = logits.new_tensor(config.weight_table())[language_ids]
-        yes, no = weighted_mean(members, weights).clamp(min=torch.finfo(logits.dtype).tiny).log()
+        yes, no = weighted_mean(members, weights).clamp(min=tiny).log()
         return yes - no
 
     def _slot_totals(self, values: np.ndarray) -> np.ndarray:
@@ -57,6 +65,17 @@ class Ensemble:
         totals = np.zeros((self.slots.max(initial=0) + 1, values.shape[1]))
         np.add.at(totals, self.slots, values)
         return totals[self.slots]
+
+
+def blend_inputs(logits: Tensor, reads: Tensor) -> Tensor:
+    """[texts, members, labels], [outputs, 1 + others] → [texts, outputs, members + others + 1].
+
+    A row of `reads` names a label and then some others. Its inputs are each member's logit for that
+    label, the members' mean logit for each of the others, and 1 for the intercept.
+    """
+    logits = logits.clamp(-MAX_LOGIT, MAX_LOGIT)
+    own, others = logits[..., reads[:, 0]].transpose(1, 2), logits.mean(1)[:, reads[:, 1:]]
+    return torch.cat([own, others, torch.ones_like(own[..., :1])], dim=-1)
 
 
 def weighted_mean(members: Tensor, weights: Tensor) -> Tensor:

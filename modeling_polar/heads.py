@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu, normalize
 
 from .label_graph import ConcatLinear, GraphAttention, LabelAttention
+from .upper_layers import UpperLayers
 
 
 def mean_pool(states: Tensor, attention_mask: Tensor) -> Tensor:
@@ -44,7 +45,10 @@ class Standardizer(nn.Module):
 
 
 class Head(nn.Module):
-    """What the heads share: dropout, and the optional parts that know the language."""
+    """What the heads share: dropout, and the optional parts that know the language.
+
+    With the config of some `upper` layers, the states go through those first.
+    """
 
     def __init__(
         self,
@@ -54,8 +58,10 @@ class Head(nn.Module):
         dropout: float = 0.1,
         standardize: bool = False,
         language_bias: bool = False,
+        upper: dict[str, Any] | None = None,
     ) -> None:
         super().__init__()
+        self.upper = None if upper is None else UpperLayers(upper)
         self.dropout = nn.Dropout(dropout)
         self.standardizer = Standardizer(language_rows, state_width) if standardize else None
         self.language_bias = (
@@ -64,8 +70,11 @@ class Head(nn.Module):
 
     def forward(self, states: Tensor, attention_mask: Tensor, language_ids: Tensor) -> Tensor:
         """[texts, tokens, state], [texts, tokens], [texts] → [texts, labels]."""
-        logits = self.logits(states, attention_mask, language_ids)
+        logits = self.logits(self.top_states(states, attention_mask), attention_mask, language_ids)
         return logits if self.language_bias is None else logits + self.language_bias[language_ids]
+
+    def top_states(self, states: Tensor, attention_mask: Tensor) -> Tensor:
+        return states if self.upper is None else self.upper(states, attention_mask)
 
     def logits(self, states: Tensor, attention_mask: Tensor, language_ids: Tensor) -> Tensor:
         raise NotImplementedError

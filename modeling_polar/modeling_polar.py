@@ -16,7 +16,7 @@ from .encoders import build_encoder
 from .ensemble import Ensemble
 from .errors import PolarError
 from .head_types import build_head
-from .heads import Head
+from .lexical import LexicalHead
 from .losses import LOSSES
 from .scoring import Prediction, predictions
 from .views import PLAIN, View
@@ -56,13 +56,20 @@ class PolarModel(PreTrainedModel):
                 1 if "languages" in head else len(config.language_rows),
                 widths[head["encoder"]],
             )
+            if "encoder" in head
+            else LexicalHead(len(config.labels), head["settings"]["sizes"])
             for head in config.heads
         )
         self.ensemble = Ensemble(config)
         # The heads that read each view, by their encoder.
         self.readers: dict[View, dict[int, list[int]]] = {}
+        self.lexical_heads: list[int] = []
         for index, head in enumerate(config.heads):
-            self.readers.setdefault(View.of(head), {}).setdefault(head["encoder"], []).append(index)
+            if "encoder" in head:
+                by_encoder = self.readers.setdefault(View.of(head), {})
+                by_encoder.setdefault(head["encoder"], []).append(index)
+            else:
+                self.lexical_heads.append(index)
         self.post_init()
 
     def _init_weights(self, module: nn.Module) -> None:
@@ -87,9 +94,10 @@ class PolarModel(PreTrainedModel):
             token_type_ids: Accepted because tokenizers return them. One text has one type.
             encoder_states: [texts, tokens, state] in place of `input_ids`, if there is one encoder.
         """
-        if set(self.readers) != {PLAIN}:
+        if self.lexical_heads or set(self.readers) != {PLAIN}:
+            reads = "the characters of" if self.lexical_heads else "prompts or label names beside"
             raise PolarError(
-                "This model adds prompts or label names to a text, so token ids are not enough.\n"
+                f"This model reads {reads} a text, so token ids are not enough.\n"
                 'Give it the texts: model.predict(["…"])'
             )
         inputs = input_ids if encoder_states is None else encoder_states
@@ -174,7 +182,7 @@ class PolarModel(PreTrainedModel):
         cls,
         config: PolarConfig,
         encoders: Sequence[PreTrainedModel],
-        heads: Sequence[Head],
+        heads: Sequence[nn.Module],
         tokenizer: PreTrainedTokenizerBase,
     ) -> Self:
         """A model around modules that already hold their weights. They are shared, not copied."""

@@ -74,6 +74,8 @@ def _probabilities(model: Any, texts: list[str], language_ids: list[int]) -> Ten
             padded = pad([token_ids[index] for index in batch], model.tokenizer.pad_token_id or 0)
             inputs = [tensor.to(model.device) for tensor in (*padded, languages[batch])]
             columns[batch] += model.head_logits(view, *inputs).cpu()
+    for head in model.lexical_heads:
+        columns[:, model.ensemble.columns[head]] = model.heads[head](texts, languages)
     scores = model.ensemble.combine(columns, languages).sigmoid()
     scores[torch.tensor([not text.strip() for text in texts])] = 0
     return scores

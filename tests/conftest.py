@@ -60,10 +60,14 @@ def data(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def fit(backbone):
-    """`train` on the tiny encoder, with settings as keywords."""
+    """`train` on the tiny encoder, with settings as keywords.
 
-    def fit(data, out, recipe="fast", options=None, **changes):
+    With no recipe it trains the encoder's member of `fast` alone, so that no other hides a fault.
+    """
+
+    def fit(data, out, recipe=None, options=None, **changes):
         small = {"head_width": 32, "folds": 2, "batch_size": 32, "learning_rate": 0.01}
+        small |= {} if recipe else {"members": {"main": {}}, "combine": "mean"}
         options = {"backbone": backbone} | (options or {})
         return train(data, recipe, out=out, settings=small | changes, **options)
 
@@ -73,7 +77,7 @@ def fit(backbone):
 @pytest.fixture(scope="session")
 def model_dir(fit, data, tmp_path_factory):
     out = tmp_path_factory.mktemp("fast")
-    fit(data, out)
+    fit(data, out, "fast")
     return out
 
 

@@ -5,7 +5,8 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import f1_score, precision_recall_curve
 
-from polar_trainer.decision.decide import Scores, cross_fitted, decide
+from polar_trainer.decision.decide import cross_fitted, decide
+from polar_trainer.decision.scores import Scores
 from polar_trainer.decision.thresholds import fit_threshold
 from polar_trainer.decision.weights import fit_weights
 from polar_trainer.evaluation.outcomes import DEV
@@ -13,6 +14,7 @@ from polar_trainer.recipes.loading import load_recipe
 from polar_trainer.rows import Rows
 
 OWN = np.array([False, True, False])
+ONE_MEMBER = load_recipe("fast", {"combine": "mean", "members": {"main": {}}})
 
 
 def test_weights_find_the_mix_that_is_right_on_every_row():
@@ -83,7 +85,7 @@ def test_the_recipe_says_which_rows_fit_the_weights(source, winner):
     scores, rows = table([1, 0, 1, 0], [0] * 4, [DEV, DEV, 0, 1], members)
     recipe = load_recipe("polar-lda", {"weights": source})
     decision = decide(recipe, scores, rows, np.ones((3, 2), bool), scores.scored)
-    assert decision.weights[0, winner] > 0.9
+    assert decision.mix[0, winner] > 0.9
     assert (decision.thresholds == 0.5).all()
 
 
@@ -93,12 +95,12 @@ def test_a_language_with_too_little_to_fit_on_takes_the_pooled_threshold(labels)
     members = [[0.3, 0.01] * 30 + [0.02, 0.1] * pairs]
     ids, folds = [0] * 60 + [1] * len(labels), [0, 1] * (30 + pairs)
     scores, rows = table([1, 0] * 30 + labels, ids, folds, members)
-    decision = decide(load_recipe("fast"), scores, rows, np.ones((3, 1), bool), scores.scored)
+    decision = decide(ONE_MEMBER, scores, rows, np.ones((3, 1), bool), scores.scored)
     assert decision.thresholds[0] != decision.thresholds[1] == decision.thresholds[-1] < 0.3
 
 
 def test_cross_fitted_decisions_do_not_see_their_own_labels():
     members = [[0.9, 0.6, 0.3, 0.05]]
     scores, rows = table([1, 0, 1, 0], [0] * 4, [0, 0, 1, 1], members)
-    decisions = cross_fitted(load_recipe("fast"), scores, rows, np.ones((3, 1), bool))
+    decisions = cross_fitted(ONE_MEMBER, scores, rows, np.ones((3, 1), bool))
     assert decisions[:, 0].tolist() == [True, True, False, False]

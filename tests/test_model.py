@@ -29,7 +29,7 @@ for folder in sys.argv[1:]:
     )
     tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=True)
     inputs = tokenizer(texts, padding=True, return_tensors="pt")
-    logits = None if folder.endswith("prompted") else model(**inputs).logits.tolist()
+    logits = None if folder.endswith(("prompted", "fast")) else model(**inputs).logits.tolist()
     results.append([model.predict(texts, "en"), again.predict(texts, "en"), logits])
 print(json.dumps(results))
 """
@@ -43,11 +43,12 @@ def model(model_dir):
 def test_models_load_in_a_process_that_cannot_import_the_package(
     fit, data, model_dir, grouped_dir, tmp_path
 ):
-    fit(data, tmp_path / "single", folds=1, tuning="lora", min_steps=0, epochs=1)
+    fit(data, tmp_path / "single", folds=1, tuning="lora", frozen_layers=1, min_steps=0, epochs=1)
     trees = {"head": "catboost", "classifier": {"iterations": 3}}
     fit(data, tmp_path / "prompted", "emotion-single", folds=1, **trees)
     folders = [tmp_path / "single", tmp_path / "prompted"]
-    folders += [shutil.copytree(path, tmp_path / path.name) for path in (model_dir, grouped_dir)]
+    folders += [shutil.copytree(model_dir, tmp_path / "fast")]
+    folders += [shutil.copytree(grouped_dir, tmp_path / "grouped")]
     run = subprocess.run(
         [sys.executable, "-c", STRANGER, *folders],
         input=json.dumps(TEXTS),
@@ -59,15 +60,15 @@ def test_models_load_in_a_process_that_cannot_import_the_package(
     for folder, (first, again, logits) in zip(folders, json.loads(run.stdout), strict=True):
         own = load_model(folder)
         assert first == again == own.predict(TEXTS, "eng")
-        if folder.name != "prompted":
+        if folder.name not in ("prompted", "fast"):
             assert torch.tensor(logits).sigmoid().numpy() == pytest.approx(scores(own), abs=1e-5)
 
 
-def test_a_folder_holds_no_pickle_and_no_training_text(grouped_dir, data):
-    suffixes = {file.suffix for file in grouped_dir.iterdir()}
+def test_a_folder_holds_no_pickle_and_no_training_text(model_dir, data):
+    suffixes = {file.suffix for file in model_dir.iterdir()}
     assert suffixes == {".json", ".md", ".py", ".safetensors"}
     text = (data / "train/eng.csv").read_text().splitlines()[1].split(",")[1].encode()
-    assert not any(text in file.read_bytes() for file in grouped_dir.iterdir())
+    assert not any(text in file.read_bytes() for file in model_dir.iterdir())
 
 
 def test_tuned_thresholds_survive_saving_and_loading_again(model, tmp_path):
@@ -143,7 +144,8 @@ def test_forward_gives_the_configs_loss_after_one_pass_for_all_heads(grouped_dir
     assert output.loss == asymmetric_loss(output.logits, labels)
 
 
-def test_the_stock_pipeline_gives_the_same_sigmoid_scores(model):
+def test_the_stock_pipeline_gives_the_same_sigmoid_scores(grouped_dir):
+    model = load_model(grouped_dir)
     classify = pipeline("text-classification", model=model, tokenizer=model.tokenizer, top_k=None)
     piped = {entry["label"]: entry["score"] for entry in classify(TEXTS[0])[0]}
     assert piped == pytest.approx(model.predict(TEXTS[0])[0]["scores"], abs=1e-5)

@@ -68,7 +68,7 @@ def test_two_ranks_share_the_cache_and_never_hold_the_same_row_in_a_step(launch,
     assert len(first) == len(second) > 30
     for one, other in zip(first, second, strict=True):
         assert len({*one["rows"], *other["rows"]}) == 10
-    assert len(load_model(tmp_path / "model").heads) == 2
+    assert len(load_model(tmp_path / "model").heads) == 3
 
 
 def test_early_stopping_keeps_its_count_and_its_best_epoch_across_a_kill(

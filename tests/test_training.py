@@ -199,3 +199,9 @@ def test_a_dev_score_that_its_recipe_fitted_on_is_marked(polar, model_dir, group
     error = polar("compare", model_dir, grouped_dir, "--dev")[2]
     assert f"{grouped_dir} fits on the dev rows" in error
     assert f"{model_dir} fits" not in error
+
+
+def test_best_gpu_tunes_an_encoder_for_each_fold_and_blends_them(fit, data, tmp_path):
+    model = fit(data, tmp_path, "best-gpu", learning_rate=1e-4, **BRIEF)
+    assert (len(model.encoders), model.config.members) == (2, ["main", "characters"])
+    assert summary_of(tmp_path)["dev"]["macro_f1"] > 0.95

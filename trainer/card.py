@@ -29,6 +29,11 @@ Languages:
 
     {languages}
 """
+UNSUPPORTED = """
+Unsupported, since training saw next to no example of them in the language:
+
+    {pairs}
+"""
 SUPPORT_VECTORS = """
 **This model holds embeddings of its training texts**, as the support vectors of an SVC. Much of a
 text can be recovered from its embedding, so share the model only where you may share the texts.
@@ -42,6 +47,8 @@ def model_card(config: PolarConfig) -> str:
         labels=json.dumps(config.labels, ensure_ascii=False),
         languages=json.dumps(config.languages, ensure_ascii=False),
     )
+    if config.unsupported:
+        card += UNSUPPORTED.format(pairs=json.dumps(config.unsupported, ensure_ascii=False))
     if libraries := sorted({own["library"] for own in settings if "library" in own}):
         card += f"\nIt also needs: `pip install {' '.join(libraries)}`\n"
     return card + SUPPORT_VECTORS * any(own["type"] == "kernel" for own in settings)

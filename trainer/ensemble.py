@@ -1,4 +1,4 @@
-"""A recipe's members on all folds: planning their fits, running them, and joining the results."""
+"""A recipe's members on all folds: planning their fits, and running them."""
 
 import hashlib
 import logging
@@ -10,16 +10,15 @@ import numpy as np
 from accelerate import PartialState
 from tqdm import tqdm
 
-from modeling_polar import PolarConfig, PolarError, PolarModel
+from modeling_polar import PolarError
 from modeling_polar.conventions import NO_LANGUAGE
-from modeling_polar.encoders import describe_encoder
 
-from .data.languages import aliases, standard_code
-from .decision.decide import Decision
+from .data.languages import standard_code
 from .members.cache import CachedStates, cached_states, weights_digest
-from .members.class_weights import class_weights
 from .members.fitting import Fit
+from .members.lexical import LexicalFit
 from .members.origin import Origin
+from .members.results import FitFolder
 from .members.scopes import check_view, member_scopes
 from .precision import compute_dtype
 from .progress import progress_bar
@@ -66,44 +65,68 @@ def plan_fits(
     origin: Origin,
     work: Path,
     processes: int,
-) -> list[Fit]:
+) -> list[Fit | LexicalFit]:
     """A fit's folder is named for all that its result depends on, so no other fit resumes it."""
     digest_of = cache(weights_digest)
     rows_digest = rows.digest()
-    fits = []
+
+    def folder(name: str, *inputs: object) -> FitFolder:
+        digest = hashlib.sha256(repr((rows_digest, *inputs)).encode()).hexdigest()
+        return FitFolder(work / f"{name}-{digest[:12]}")
+
+    fits: list[Fit | LexicalFit] = []
     for name, languages in members.items():
-        member = recipe.members[name]
+        member, own = recipe.members[name], languages[rows.language_ids]
+        start = origin.saved and digest_of(origin.saved)
+        if member.lexical:
+            saved, seed = origin.lexical_head(name, rows.label_names), recipe.seed
+            place = folder(name, start, member, languages.tolist(), recipe.folds, seed)
+            fits.append(LexicalFit(name, member, recipe.folds, seed, own, rows, saved, place))
+            continue
+        start = start or digest_of(origin.encoder({"member": name}, member, 0))
+        if origin.saved is None and (upper := origin.upper({"member": name}, member, 0)):
+            start += digest_of(upper.model)
         if member.tuning == "full" and member.learning_rate > MAX_TUNING_RATE:
             logger.warning(
-                f"The member {name} tunes the whole encoder at the rate {member.learning_rate:g}, "
+                f"The member {name} tunes the encoder at the rate {member.learning_rate:g}, "
                 "which is likely to ruin it. Try: --set learning_rate=3e-5 head_learning_rate=1e-3"
             )
         # Each process takes an equal share of a batch, so some numbers of them change its size.
         step_size = max(1, member.batch_size // processes) * processes
-        for scope, own in member_scopes(member, rows, languages[rows.language_ids], recipe.folds):
+        for scope, part in member_scopes(member, rows, own, recipe.folds):
             for view in scope.views:
                 check_view(view, origin.tokenizer, origin.max_tokens)
             for fold in range(recipe.folds):
                 seed = zlib.crc32(f"{recipe.seed} {name} {fold}".encode())
-                start = digest_of(origin.saved or origin.encoder({"member": name}, member, fold))
-                inputs = rows_digest, start, member, languages.tolist(), scope, seed, step_size
-                folder = f"{name}-{fold}-{hashlib.sha256(repr(inputs).encode()).hexdigest()[:12]}"
-                fits.append(Fit(name, member, scope, fold, seed, own, rows, origin, work / folder))
+                inputs = start, member, languages.tolist(), scope, seed, step_size
+                place = folder(f"{name}-{fold}", *inputs)
+                fits.append(Fit(name, member, scope, fold, seed, part, rows, origin, place))
     return fits
 
 
-def run_fits(fits: list[Fit], ranks: PartialState) -> None:
-    """Train the fits that are not finished. Frozen ones share one pass through their encoder."""
-    waiting = [fit for fit in fits if not fit.finished]
+def run_fits(fits: list[Fit | LexicalFit], ranks: PartialState) -> None:
+    """Train the fits that are not finished."""
+    waiting = [fit for fit in fits if not fit.folder.finished]
     ranks.wait_for_everyone()
     if len(waiting) < len(fits):
         logger.info(f"Resuming: {len(fits) - len(waiting)} of {len(fits)} heads are finished.")
+    if networks := [fit for fit in waiting if isinstance(fit, Fit)]:
+        _run_on_encoders(networks, ranks)
+    for fit in waiting:
+        if isinstance(fit, LexicalFit) and ranks.is_main_process:
+            with progress_bar(f"Training {fit.name}", fit.steps(), "steps") as bar:
+                fit.run(partial(_show_step, bar, 0))
+    ranks.wait_for_everyone()
+
+
+def _run_on_encoders(waiting: list[Fit], ranks: PartialState) -> None:
+    """Frozen fits share one pass through their encoder."""
     states: dict[tuple[object, ...], CachedStates] = {}
 
     def states_of(fit: Fit) -> CachedStates | None:
         """Only the latest states are kept, since making room for them may drop earlier ones."""
         member = fit.member
-        if member.tuning != "frozen":
+        if not member.is_cached:
             return None
         encoder, dtype = fit.start_encoder, compute_dtype(member.precision, ranks.device)
         pooling = member.pooling if member.is_probe else None
@@ -113,8 +136,6 @@ def run_fits(fits: list[Fit], ranks: PartialState) -> None:
             states[key] = cached_states(encoder, rows.token_ids, rows.pad_id, ranks, dtype, pooling)
         return states[key]
 
-    if not waiting:
-        return
     steps = [fit.steps(ranks.num_processes) for fit in waiting]
     states_of(waiting[0])  # before the bar starts, or its estimate would count the encoding
     with progress_bar("Training", sum(steps), "steps") as bar:
@@ -125,40 +146,7 @@ def run_fits(fits: list[Fit], ranks: PartialState) -> None:
                 fit.run(own_states, ranks, partial(_show_step, bar, start))
             # The steps that early stopping saved, or that another process took.
             bar.total -= start + steps[index] - bar.n
-    ranks.wait_for_everyone()
 
 
 def _show_step(bar: tqdm, start: int, step: int) -> None:
     bar.update(start + step - bar.n)
-
-
-def assemble(
-    fits: list[Fit], decision: Decision, recipe: Recipe, rows: Rows, origin: Origin
-) -> PolarModel:
-    used = [fit.trained_encoder() for fit in fits]
-    encoders = list(dict.fromkeys(used))
-    members = list(dict.fromkeys(fit.name for fit in fits))
-
-    def by_language(table: np.ndarray, names: list[str]) -> dict[str, dict[str, float]]:
-        rows_of_table = zip([*rows.languages, NO_LANGUAGE], table.tolist(), strict=True)
-        return {language: dict(zip(names, row, strict=True)) for language, row in rows_of_table}
-
-    config = PolarConfig(
-        labels=rows.label_names,
-        languages=rows.languages,
-        language_aliases=aliases(rows.languages),
-        max_tokens=origin.max_tokens,
-        encoders=[{"config": describe_encoder(encoder)} for encoder in encoders],
-        heads=[
-            entry | {"encoder": encoders.index(encoder), "settings": fit.trained_settings()}
-            for fit, encoder in zip(fits, used, strict=True)
-            for entry in fit.entries
-        ],
-        loss=fits[0].member.loss_settings(class_weights(rows.labels[rows.eligible])),
-        combine=recipe.combine,
-        member_weights=by_language(decision.weights, members),
-        thresholds=by_language(decision.thresholds, rows.label_names),
-        recipe=recipe.model_dump(),
-    )
-    heads = [fit.trained_head() for fit in fits for _ in fit.entries]
-    return PolarModel.from_parts(config, encoders, heads, origin.tokenizer).cpu().eval()

@@ -19,6 +19,7 @@ from transformers import (
 
 from modeling_polar import PolarConfig, PolarError, PolarModel
 from modeling_polar.encoders import without_pooler
+from modeling_polar.upper_layers import UpperLayers
 
 from .precision import compute_dtype
 from .progress import quiet_transformers
@@ -39,7 +40,9 @@ def load_for_scoring(model: str | os.PathLike, precision: str) -> PolarModel:
     """A saved model on the best device, with its encoders in this precision."""
     dtype = compute_dtype(precision, best_device())
     loaded = load_model(model)
-    loaded.encoders.to(dtype)
+    for module in loaded.modules():
+        if module is loaded.encoders or isinstance(module, UpperLayers):
+            module.to(dtype)
     return loaded.to(best_device())
 
 

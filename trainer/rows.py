@@ -41,7 +41,7 @@ class Rows:
         return self.eligible & (self.folds != fold) & (self.folds != DEV)
 
     def digest(self) -> str:
-        digest = hashlib.sha256(json.dumps([self.label_names, self.languages]).encode())
+        digest = hashlib.sha256(json.dumps([self.label_names, self.languages, self.texts]).encode())
         tokens = np.concatenate(self.token_ids)
         for array in (tokens, self.language_ids, self.labels, self.folds, self.eligible):
             digest.update(array.tobytes())

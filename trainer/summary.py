@@ -55,15 +55,3 @@ def summarise(outcomes: Outcomes, both_classes: bool) -> dict[str, Any]:
         "dev_was_used": outcomes.dev_was_used,
         "versions": {name: version(name) for name in LIBRARIES},
     }
-
-
-def warn_of_voids(rows: Rows) -> None:
-    """Name each language and label that is annotated, but has no positive training row."""
-    voids = []
-    for language in np.unique(rows.language_ids[rows.folds != DEV]):
-        labels = rows.labels[(rows.folds != DEV) & (rows.language_ids == language)]
-        where = f" in {rows.languages[language]}" if language >= 0 else ""
-        voids += [rows.label_names[i] + where for i in np.flatnonzero(labels.max(axis=0) == 0)]
-    if voids:
-        more = f", and {len(voids) - 10} more" if len(voids) > 10 else ""
-        logger.warning(f"No training row is positive for: {', '.join(voids[:10])}{more}.")

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -17,12 +18,14 @@ from modeling_polar import PolarError, PolarModel
 from modeling_polar.conventions import UNKNOWN, name_key
 from modeling_polar.probes import tree_library
 
+from .assembly import assemble
 from .data.benchmarks import chosen_labels
 from .data.columns import Reading
 from .data.corpus import in_languages, label_matrix, label_names, read_corpus
 from .data.sources import required_split, split_tables
-from .decision.decide import Scores, cross_fitted, decide
-from .ensemble import assemble, member_languages, plan_fits, run_fits
+from .decision.decide import Decision, cross_fitted, decide
+from .decision.scores import Scores
+from .ensemble import member_languages, plan_fits, run_fits
 from .evaluation.outcomes import DEV
 from .loading import load_model
 from .members.origin import Origin
@@ -30,9 +33,13 @@ from .output import WORK, check_output, save_model
 from .recipes.loading import load_recipe
 from .recipes.schema import Recipe
 from .rows import Rows, build_rows
-from .summary import held_out_outcomes, summarise, warn_of_voids
+from .summary import held_out_outcomes, summarise
+from .voids import warn_of_voids, without_pairs
 
 logger = logging.getLogger(__name__)
+
+# While one process fits a probe or a lexical member, the others wait for it.
+LONGEST_WAIT = timedelta(hours=12)
 
 PathLike = str | os.PathLike
 
@@ -72,7 +79,7 @@ def train(
     plan = load_recipe(recipe or (saved and saved.config.recipe) or "fast", changes)
 
     for member in plan.members.values():
-        if library := member.head_settings().get("library"):
+        if not member.lexical and (library := member.head_settings().get("library")):
             tree_library(library)  # a missing one is named before any long work
 
     reading = Reading(text_column, language_column, group_column, labels, encoding)
@@ -81,12 +88,13 @@ def train(
         names = saved.config.labels
     dev_corpus = _dev_corpus(data, dev, reading, languages, names)
 
-    ranks = PartialState(cpu=not torch.accelerator.is_available())
+    ranks = PartialState(cpu=not torch.accelerator.is_available(), timeout=LONGEST_WAIT)
     origin = Origin(plan, saved)
     known_languages = saved.config.languages if saved else []
     rows = build_rows(
         corpus, dev_corpus, names, known_languages, plan, origin.tokenizer, origin.max_tokens
     )
+    rows = without_pairs(rows, plan.not_annotated)
     logger.info(
         f"{np.sum(rows.folds != DEV)} training rows and {np.sum(rows.folds == DEV)} dev rows, on "
         f"{ranks.device.type}.\nLabels: {', '.join(names)}\n"
@@ -109,12 +117,13 @@ def train(
         scores = Scores.gather(by_member, rows)
         scores = scores.votes() if plan.combine == "vote" else scores
         own = np.column_stack(list(members.values()))
-        decision = decide(plan, scores, rows, own, scores.scored, _saved_thresholds(saved, rows))
+        earlier = _saved_decision(saved, plan, list(members), rows)
+        decision = decide(plan, scores, rows, own, scores.scored, earlier)
         outcomes = held_out_outcomes(
             rows,
             scores.scored,
             decision.blend(scores, rows),
-            out_of_fold=cross_fitted(plan, scores, rows, own),
+            out_of_fold=cross_fitted(plan, scores, rows, own, earlier),
             final=decision.apply(scores, rows),
             dev_was_used=plan.uses_dev,
         )
@@ -166,8 +175,14 @@ def _dev_corpus(
     return in_languages(corpus, languages, required=False)
 
 
-def _saved_thresholds(saved: PolarModel | None, rows: Rows) -> np.ndarray | None:
-    if saved is None or saved.config.labels != rows.label_names:
+def _saved_decision(
+    saved: PolarModel | None, recipe: Recipe, members: list[str], rows: Rows
+) -> Decision | None:
+    """What the saved model decided by, if that still suits this run's scores."""
+    if saved is None:
         return None
-    table = np.array(saved.config.threshold_table(None))
-    return table[[saved.config.language_id(code) for code in [*rows.languages, None]]]
+    config = saved.config
+    same = (config.labels, config.combine) == (rows.label_names, recipe.combine)
+    if not same or (config.combine == "blend" and config.members != members):
+        return None
+    return Decision.saved(config, rows)

@@ -1,16 +1,18 @@
 """Weights and thresholds for every language, and for texts whose language is not known."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from modeling_polar import PolarConfig
 from modeling_polar.conventions import POOLED, UNKNOWN, name_key
 
 from ..evaluation.outcomes import DEV
 from ..recipes.schema import Recipe
 from ..rows import Rows
-from .thresholds import fit_thresholds
+from .blend import Blend
+from .scores import Scores
+from .thresholds import expected_thresholds, fit_thresholds
 from .weights import fit_weights, vote_weights
 
 # On fewer rows, a language's best F1 often comes from calling every row, by chance.
@@ -18,53 +20,23 @@ MIN_THRESHOLD_ROWS = 50
 
 
 @dataclass(frozen=True)
-class Scores:
-    """Each member's probabilities [members, rows, labels] for rows that it did not train on.
-
-    A training row has the scores of the fold that held it out, and a dev row the mean of all folds.
-    """
-
-    with_language: np.ndarray
-    pooled: np.ndarray
-    scored: np.ndarray
-
-    @classmethod
-    def gather(cls, members: Sequence[Sequence[Mapping[str, np.ndarray]]], rows: Rows) -> "Scores":
-        """From each member's heads, as `Fit.scores` gives them."""
-        pooled_ids = np.full(len(rows.labels), POOLED)
-        with_language = [_mean(own, "with_language", rows.language_ids, rows) for own in members]
-        pooled = np.array([_mean(own, "pooled", pooled_ids, rows) for own in members])
-        scored = ~np.isnan(pooled).any(axis=(0, 2))
-        return cls(np.nan_to_num(with_language), np.nan_to_num(pooled), scored)
-
-    def votes(self) -> "Scores":
-        return Scores(1.0 * (self.with_language >= 0.5), 1.0 * (self.pooled >= 0.5), self.scored)
-
-
-def _mean(
-    heads: Sequence[Mapping[str, np.ndarray]], kind: str, language_ids: np.ndarray, rows: Rows
-) -> np.ndarray:
-    """As in the model: the mean over the heads of a row's language, or else over all of them."""
-    sums, counts = np.zeros((2, 2, *rows.labels.shape))
-    for head in heads:
-        cells = np.ix_(head["rows"], head["labels"])
-        own = head["languages"][language_ids[head["rows"]], None]
-        for table, counted in enumerate([own, 1]):
-            sums[table][cells] += head[kind] * counted
-            counts[table][cells] += counted
-    means = sums / np.where(counts, counts, np.nan)
-    return np.where(counts[0], means[0], means[1])
-
-
-@dataclass(frozen=True)
 class Decision:
-    """`weights` [languages + 1, members] and `thresholds` [languages + 1, labels]."""
+    """The members' weights [languages + 1, members] or a blend, and `thresholds` for each label."""
 
-    weights: np.ndarray
+    mix: np.ndarray | Blend
     thresholds: np.ndarray
 
+    @classmethod
+    def saved(cls, config: PolarConfig, rows: Rows) -> "Decision":
+        """A model's decision, for a run's languages. A new language gets the pooled settings."""
+        ids = [config.language_id(code) for code in [*rows.languages, None]]
+        thresholds = np.array(config.threshold_table(None))[ids]
+        if config.combine != "blend":
+            return cls(np.array(config.weight_table())[ids], thresholds)
+        return cls(Blend(np.array(config.blend_reads), np.array(config.blend)[ids]), thresholds)
+
     def blend(self, scores: Scores, rows: Rows) -> np.ndarray:
-        return np.einsum("rm,mrl->rl", self.weights[rows.language_ids], scores.with_language)
+        return _mixed(self.mix, scores.with_language, rows.language_ids)
 
     def apply(self, scores: Scores, rows: Rows) -> np.ndarray:
         return self.blend(scores, rows) >= self.thresholds[rows.language_ids]
@@ -76,51 +48,104 @@ def decide(
     rows: Rows,
     own: np.ndarray,
     usable: np.ndarray,
-    earlier_thresholds: np.ndarray | None = None,
+    earlier: Decision | None = None,
 ) -> Decision:
     """Fit on the `usable` rows. `own` [languages + 1, members] says who trained on which language.
 
     The pooled settings are fitted on all rows, scored as if their language were not known. A pair
-    with too little to fit on keeps its earlier threshold, or else takes the label's pooled one.
+    with too little to fit on keeps its `earlier` threshold, or else takes the label's pooled one.
     """
-    fixed = recipe.thresholds if isinstance(recipe.thresholds, float) else None
-    named = set(map(name_key, recipe.both_classes))
-    both_classes = np.array([name_key(label) in named for label in rows.label_names])
-    weights = np.zeros(own.shape)
-    thresholds = np.full((len(own), len(rows.label_names)), np.nan if fixed is None else fixed)
-    for language in [*range(len(rows.languages)), POOLED]:
-        table = scores.pooled if language == POOLED else scores.with_language
-        mine = usable & scores.scored & ((rows.language_ids == language) | (language == POOLED))
-        chosen = _fitting_rows(recipe.weights, mine, rows)
-        if recipe.combine == "vote":
-            weights[language] = vote_weights(table[:, chosen], rows.labels[chosen])
-        else:
-            weights[language] = fit_weights(
-                table[:, chosen], rows.labels[chosen], own[language], fixed or 0.5
-            )
-        if isinstance(recipe.thresholds, str):
-            chosen = _fitting_rows(recipe.thresholds, mine, rows)
-            blended = np.tensordot(weights[language], table[:, chosen], 1)
-            thresholds[language] = fit_thresholds(blended, rows.labels[chosen], both_classes)
-            if language != POOLED:
-                known = np.sum(rows.labels[chosen] != UNKNOWN, axis=0)
-                thresholds[language, known < MIN_THRESHOLD_ROWS] = np.nan
-    if earlier_thresholds is not None:
-        thresholds = np.where(np.isnan(thresholds), earlier_thresholds, thresholds)
+    usable = usable & scores.scored
+    candidates = [usable & (rows.language_ids == i) for i in range(len(rows.languages))] + [usable]
+    chosen = [_fitting_rows(recipe.weights, mine, rows) for mine in candidates]
+    mix: np.ndarray | Blend
+    if recipe.combine == "blend":
+        mix = _blend(scores, rows, np.any(chosen, axis=0), earlier)
+    else:
+        mix = _weights(recipe, scores, rows, own, chosen)
+    if not isinstance(recipe.thresholds, str):
+        return Decision(mix, np.full((len(own), len(rows.label_names)), recipe.thresholds))
+
+    chosen = [_fitting_rows(recipe.thresholds, mine, rows) for mine in candidates]
+    thresholds = _thresholds(recipe, mix, scores, rows, chosen)
+    if earlier is not None:
+        thresholds = np.where(np.isnan(thresholds), earlier.thresholds, thresholds)
     pooled = np.nan_to_num(thresholds[POOLED], nan=0.5)
-    return Decision(weights, np.where(np.isnan(thresholds), pooled, thresholds))
+    return Decision(mix, np.where(np.isnan(thresholds), pooled, thresholds))
 
 
-def cross_fitted(recipe: Recipe, scores: Scores, rows: Rows, own: np.ndarray) -> np.ndarray:
+def cross_fitted(
+    recipe: Recipe, scores: Scores, rows: Rows, own: np.ndarray, earlier: Decision | None = None
+) -> np.ndarray:
     """Decisions [rows, labels] for the training rows, each from settings fitted without it."""
     # A single model has one held-out fold, so that is split again.
     parts = rows.folds if recipe.folds > 1 else np.arange(len(rows.folds)) % 5
     decisions = np.zeros(rows.labels.shape, bool)
     for part in np.unique(parts[rows.folds != DEV]):
         held_out = (parts == part) & (rows.folds != DEV)
-        decision = decide(recipe, scores, rows, own, usable=~held_out)
+        decision = decide(recipe, scores, rows, own, ~held_out, earlier)
         decisions[held_out] = decision.apply(scores, rows)[held_out]
     return decisions
+
+
+def _weights(
+    recipe: Recipe, scores: Scores, rows: Rows, own: np.ndarray, chosen: list[np.ndarray]
+) -> np.ndarray:
+    threshold = 0.5 if isinstance(recipe.thresholds, str) else recipe.thresholds or 0.5
+    tables = [scores.with_language] * len(rows.languages) + [scores.pooled]
+    weights = [
+        vote_weights(table[:, mine], rows.labels[mine])
+        if recipe.combine == "vote"
+        else fit_weights(table[:, mine], rows.labels[mine], trained, threshold)
+        for table, mine, trained in zip(tables, chosen, own, strict=True)
+    ]
+    return np.array(weights)
+
+
+def _blend(scores: Scores, rows: Rows, chosen: np.ndarray, earlier: Decision | None) -> Blend:
+    """It starts from an earlier blend, whose pairs stay as they are if no row here has them."""
+    with_language, labels = scores.with_language[:, chosen], rows.labels[chosen]
+    fitted_on = with_language, scores.pooled[:, chosen], labels, rows.language_ids[chosen]
+    if earlier is None or not isinstance(earlier.mix, Blend):
+        even = Blend.even(scores.with_language[:, scores.scored], len(rows.languages))
+        return even.refitted(*fitted_on)
+    blend = earlier.mix.refitted(*fitted_on)
+    for language in range(len(rows.languages)):
+        unseen = (labels[rows.language_ids[chosen] == language] == UNKNOWN).all(axis=0)
+        blend.coefficients[language, unseen] = earlier.mix.coefficients[language, unseen]
+    return blend
+
+
+def _thresholds(
+    recipe: Recipe, mix: np.ndarray | Blend, scores: Scores, rows: Rows, chosen: list[np.ndarray]
+) -> np.ndarray:
+    """[languages + 1, labels], with NaN where there is too little to fit on."""
+    named = set(map(name_key, recipe.both_classes))
+    both_classes = np.array([name_key(label) in named for label in rows.label_names])
+    thresholds = []
+    for language, mine in zip([*range(len(rows.languages)), POOLED], chosen, strict=True):
+        table = scores.pooled if language == POOLED else scores.with_language
+        mixed, labels = (
+            _mixed(mix, table[:, mine], np.full(mine.sum(), language)),
+            rows.labels[mine],
+        )
+        if isinstance(mix, Blend):
+            fitted, counted = expected_thresholds(mixed, labels, both_classes), len(labels)
+        else:
+            fitted, counted = (
+                fit_thresholds(mixed, labels, both_classes),
+                (labels != UNKNOWN).sum(0),
+            )
+        enough = (language == POOLED) | (counted >= MIN_THRESHOLD_ROWS)
+        thresholds.append(np.where(enough, fitted, np.nan))
+    return np.array(thresholds)
+
+
+def _mixed(mix: np.ndarray | Blend, scores: np.ndarray, language_ids: np.ndarray) -> np.ndarray:
+    """[members, rows, labels], [rows] → [rows, labels]."""
+    if isinstance(mix, Blend):
+        return mix.probabilities(scores, language_ids)
+    return np.einsum("rm,mrl->rl", mix[language_ids], scores)
 
 
 def _fitting_rows(source: str, candidates: np.ndarray, rows: Rows) -> np.ndarray:

@@ -44,3 +44,25 @@ def fit_thresholds(
     """[rows, labels] → [labels]. `both_classes` holds for all labels, or is given for each."""
     columns = zip(scores.T, labels.T, np.broadcast_to(both_classes, labels.shape[1]), strict=True)
     return np.array([fit_threshold(*column) for column in columns])
+
+
+def expected_thresholds(
+    chances: np.ndarray, labels: np.ndarray, both_classes: np.ndarray
+) -> np.ndarray:
+    """The thresholds [labels] with the best F1, if the `chances` [rows, labels] are calibrated.
+
+    At the best cut, calling one more row changes nothing, which for F1 alone is at a chance of half
+    that F1. `labels` only rule a threshold out: it is NaN if they have one class and not the other.
+    """
+    rows = len(chances)
+    if not rows:
+        return np.full(len(both_classes), np.nan)
+    hits = -np.sort(-chances.astype(float), axis=0).cumsum(axis=0)
+    # The denominators of the two classes' F1, for each number of rows that are called.
+    yes = np.arange(1, rows + 1)[:, None] + hits[-1]
+    no = (2 * rows - yes).clip(1e-9)
+    f1, other_f1 = 2 * hits / yes, 2 * (rows - yes + hits) / no
+    balanced = (f1 * no + both_classes * (2 - other_f1) * yes) / (2 * (no + both_classes * yes))
+    best = np.argmax(f1 + both_classes * other_f1, axis=0)
+    one_class = (labels == 0).any(axis=0) != (labels == 1).any(axis=0)
+    return np.where(one_class, np.nan, balanced[best, np.arange(len(best))].clip(0, 1))

@@ -1,18 +1,14 @@
 """One head on one fold: training it, scoring the rows that it has not seen, and keeping both."""
 
-import json
 import shutil
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from accelerate import PartialState
-from safetensors import numpy as numpy_files
-from safetensors import torch as torch_files
 from transformers import PreTrainedModel, set_seed
 
 from modeling_polar import PolarConfig, PolarModel
@@ -21,18 +17,19 @@ from modeling_polar.encoders import describe_encoder
 from modeling_polar.head_types import build_head
 from modeling_polar.heads import Head
 from modeling_polar.scoring import CHUNK_TEXTS
+from modeling_polar.upper_layers import UpperLayers
 
 from ..evaluation.outcomes import DEV
 from ..loading import load_encoder
 from ..progress import quiet_transformers
 from ..recipes.schema import Member
 from ..rows import Rows
-from ..storage import whole_file
 from .cache import CachedStates
 from .class_weights import class_weights
 from .initialisation import initialise
 from .origin import Origin
 from .probes import fit_probe
+from .results import FitFolder
 from .scopes import Scope
 from .trainer import Collator, PolarTrainer, Schedule
 
@@ -42,7 +39,7 @@ Scorer = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 @dataclass(frozen=True)
 class Fit:
-    """`own` marks which of the run's rows it trains on. `folder` holds checkpoints and results."""
+    """`own` marks which of the run's rows it trains on."""
 
     name: str
     member: Member
@@ -52,11 +49,7 @@ class Fit:
     own: np.ndarray
     run_rows: Rows
     origin: Origin
-    folder: Path
-
-    @property
-    def finished(self) -> bool:
-        return (self.folder / "scores.safetensors").exists()
+    folder: FitFolder
 
     @property
     def entries(self) -> list[dict[str, Any]]:
@@ -66,6 +59,10 @@ class Fit:
     @property
     def start_encoder(self) -> PreTrainedModel:
         return self.origin.encoder(self.entries[0], self.member, self.fold)
+
+    @property
+    def start_upper(self) -> UpperLayers | None:
+        return self.origin.upper(self.entries[0], self.member, self.fold)
 
     def rows(self) -> Rows:
         origin = self.origin
@@ -91,18 +88,14 @@ class Fit:
         model = self._initial_model(rows, states)
         own, dev = np.resize(self.own, len(rows.folds)), rows.folds == DEV
         watched = np.flatnonzero(own & (dev if (own & dev).any() else rows.folds == self.fold))
-        schedule, checkpoints = (
-            self._schedule(rows, ranks.num_processes),
-            self.folder / "checkpoints",
-        )
+        schedule, checkpoints = self._schedule(rows, ranks.num_processes), self.folder.checkpoints
         trainer = PolarTrainer(
             model, self.member, schedule, Collator(rows, states), watched, checkpoints, report_step
         )
         trainer.fit()
         scores = self._unseen_scores(rows, trainer.probabilities)
         if ranks.is_main_process:
-            self._save_encoder(model.encoders[0])
-            self._save(model.heads[0], self.member.head_settings(), scores)
+            self._save_network(model, scores)
             shutil.rmtree(checkpoints)
         ranks.wait_for_everyone()
 
@@ -112,21 +105,17 @@ class Fit:
         `labels` are the scores' columns, and `languages` [languages + 1] marks the head's own.
         """
         codes = [*self.run_rows.languages, NO_LANGUAGE]
-        return numpy_files.load_file(self.folder / "scores.safetensors") | {
+        return self.folder.scores() | {
             "labels": np.array(self.scope.labels),
             "languages": np.isin(codes, self.scope.language or codes),
         }
 
     def trained_encoder(self) -> PreTrainedModel:
-        frozen = self.member.tuning == "frozen"
-        return self.start_encoder if frozen else load_encoder(self.folder / "encoder")
-
-    def trained_settings(self) -> dict[str, Any]:
-        return json.loads((self.folder / "head.json").read_bytes())
+        return self.start_encoder if self.member.is_cached else load_encoder(self.folder.encoder)
 
     def trained_head(self) -> Head:
-        head = self._new_head(self.trained_settings(), self.rows())
-        head.load_state_dict(torch_files.load_file(self.folder / "head.safetensors"))
+        head = self._new_head(self.folder.settings(), self.rows())
+        head.load_state_dict(self.folder.tensors())
         return head
 
     def _training_rows(self, rows: Rows) -> np.ndarray:
@@ -134,6 +123,10 @@ class Fit:
 
     def _schedule(self, rows: Rows, processes: int) -> Schedule:
         return Schedule(self.member, rows, self._training_rows(rows), processes, self.seed)
+
+    def _network_settings(self) -> dict[str, Any]:
+        settings, upper = self.member.head_settings(), self.start_upper
+        return settings if upper is None else settings | {"upper": describe_encoder(upper.model)}
 
     def _new_head(self, settings: dict[str, Any], rows: Rows) -> Head:
         width = self.start_encoder.config.hidden_size
@@ -143,6 +136,8 @@ class Fit:
         self, settings: dict[str, Any], rows: Rows, states: CachedStates | None
     ) -> Head:
         head, origin = self._new_head(settings, rows), self.origin
+        if head.upper is not None and self.start_upper is not None:
+            head.upper.load_state_dict(self.start_upper.state_dict())
         saved = origin.head(self.entries[0], self.member, self.fold, self.run_rows.label_names)
         counted = np.flatnonzero(rows.training(self.fold))
         initialise(
@@ -159,8 +154,10 @@ class Fit:
             heads=[{"member": self.name, "encoder": 0, "settings": member.head_settings()}],
             loss=member.loss_settings(class_weights(rows.labels[self._training_rows(rows)])),
         )
-        head = self._initial_head(member.head_settings(), rows, states)
-        tunable = _tunable(encoder, member)
+        head = self._initial_head(self._network_settings(), rows, states)
+        if head.upper is not None:
+            head.upper.model = _tunable(head.upper.model, member)
+        tunable = encoder.requires_grad_(False) if member.is_cached else _tunable(encoder, member)
         return PolarModel.from_parts(config, [tunable], [head], self.origin.tokenizer)
 
     @torch.no_grad()
@@ -181,7 +178,7 @@ class Fit:
             logits = [head(*states.batch(chunk.tolist()), ids) for chunk, ids in chunks]
             return torch.cat(logits).sigmoid().numpy()
 
-        self._save(head, settings, self._unseen_scores(rows, probabilities))
+        self.folder.save(head, settings, self._unseen_scores(rows, probabilities))
 
     def _unseen_scores(self, rows: Rows, scorer: Scorer) -> dict[str, np.ndarray]:
         unseen = np.flatnonzero((rows.folds == DEV) | (rows.folds == self.fold))
@@ -195,25 +192,21 @@ class Fit:
             "pooled": np.hstack(np.split(pooled, views)),
         }
 
-    def _save_encoder(self, encoder: Any) -> None:
-        if self.member.tuning == "lora":
-            encoder = encoder.merge_and_unload()
-        if self.member.tuning != "frozen":
-            with quiet_transformers():
-                encoder.save_pretrained(self.folder / "encoder")
+    def _save_network(self, model: Any, scores: dict[str, np.ndarray]) -> None:
+        def merged(tuned: Any) -> PreTrainedModel:
+            return tuned.merge_and_unload() if self.member.tuning == "lora" else tuned
 
-    def _save(self, head: Any, settings: dict[str, Any], scores: dict[str, np.ndarray]) -> None:
-        """The scores go last, and mark the fit as finished."""
-        with whole_file(self.folder / "scores.safetensors") as partial:
-            (self.folder / "head.json").write_text(json.dumps(settings))
-            torch_files.save_file(head.state_dict(), self.folder / "head.safetensors")
-            numpy_files.save_file(scores, partial)
+        head = model.heads[0]
+        if head.upper is not None:
+            head.upper.model = merged(head.upper.model)
+        if not self.member.is_cached:
+            with quiet_transformers():
+                merged(model.encoders[0]).save_pretrained(self.folder.encoder)
+        self.folder.save(head, self._network_settings(), scores)
 
 
 def _tunable(encoder: PreTrainedModel, member: Member) -> Any:
-    """The encoder with gradients where the member learns. It is a copy unless it is frozen."""
-    if member.tuning == "frozen":
-        return encoder.requires_grad_(False)
+    """A copy of the encoder, with gradients where the member learns."""
     encoder = deepcopy(encoder)
     if member.tuning == "lora":
         from peft import LoraConfig, get_peft_model  # slow to import, and only LoRA needs it
@@ -222,5 +215,6 @@ def _tunable(encoder: PreTrainedModel, member: Member) -> Any:
         lora = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear")
         return get_peft_model(encoder, lora)
     encoder.requires_grad_(True)
-    encoder.get_input_embeddings().requires_grad_(not member.freeze_embeddings)
+    if member.freeze_embeddings and not member.frozen_layers:
+        encoder.get_input_embeddings().requires_grad_(False)
     return encoder

@@ -39,6 +39,7 @@ def initialise(
 
     What a `saved` head has learned is kept, as are its graphs of languages that have no rows now.
     """
+    head.eval()
     language_ids = rows.language_ids[counted]
     known = 0 if saved is None else _inherit(head, saved, len(rows.languages))
     if head.standardizer is not None:
@@ -48,7 +49,7 @@ def initialise(
 
     if isinstance(head, LabelNetwork) and saved is None:
         token_ids = tokenize(tokenizer, label_descriptions(rows.label_names), 32)
-        embeddings = _encode(encoder, token_ids, rows.pad_id, mean_pool)
+        embeddings = _encode(head, encoder, token_ids, rows.pad_id, mean_pool)
         if head.standardizer is not None:
             # Standardised, a text has a norm near √width, too large for a new head's rate.
             pooled = torch.full((len(embeddings),), POOLED)
@@ -110,6 +111,7 @@ def _fit(
         standardizer.scale[:] = 1 / spread.clamp(min=1e-3)
 
 
+@torch.no_grad()
 def _text_vectors(
     head: Head,
     encoder: PreTrainedModel,
@@ -119,13 +121,17 @@ def _text_vectors(
 ) -> Tensor:
     if states is None:
         token_ids = [rows.token_ids[row] for row in sample]
-        return _encode(encoder, token_ids, rows.pad_id, head.text_vectors)
-    chunks = np.split(sample, range(32, len(sample), 32))
-    return torch.cat([head.text_vectors(*states.batch(chunk)) for chunk in chunks])
+        return _encode(head, encoder, token_ids, rows.pad_id, head.text_vectors)
+    vectors = []
+    for chunk in np.split(sample, range(32, len(sample), 32)):
+        lower, mask = states.batch(chunk)
+        vectors.append(head.text_vectors(head.top_states(lower, mask), mask))
+    return torch.cat(vectors)
 
 
 @torch.no_grad()
 def _encode(
+    head: Head,
     encoder: PreTrainedModel,
     token_ids: Sequence[Sequence[int]],
     pad_id: int,
@@ -137,5 +143,5 @@ def _encode(
         padded = pad([token_ids[index] for index in batch], pad_id)
         input_ids, mask = (tensor.to(encoder.device) for tensor in padded)
         states = encoder.eval()(input_ids=input_ids, attention_mask=mask).last_hidden_state
-        vectors[batch] = pool(states, mask).cpu()
+        vectors[batch] = pool(head.top_states(states.cpu(), padded[1]), padded[1])
     return vectors

@@ -6,11 +6,14 @@ from typing import Any
 
 from transformers import PreTrainedModel
 
-from modeling_polar import PolarModel
+from modeling_polar import PolarError, PolarModel
 from modeling_polar.heads import Head
+from modeling_polar.lexical import LexicalHead
+from modeling_polar.upper_layers import UpperLayers
 
 from ..loading import load_encoder, load_tokenizer
 from ..recipes.schema import Member, Recipe
+from .splitting import upper_layers
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +27,11 @@ class Origin:
         self.tokenizer = saved.tokenizer if saved else load_tokenizer(recipe.backbone)
         self._pretrained = cache(lambda n: load_encoder(recipe.backbone, n, recipe.adapter))
         self._warn_once = cache(logger.warning)
-        encoders = [self.encoder({"member": name}, own, 0) for name, own in recipe.members.items()]
+        self._upper = cache(lambda n, below: upper_layers(*map(self._pretrained, (n, below))))
+        members = {name: own for name, own in recipe.members.items() if not own.lexical}
+        encoders = [self.encoder({"member": name}, own, 0) for name, own in members.items()]
+        for name, own in members.items():
+            self.upper({"member": name}, own, 0)  # a split that fails, fails before any long work
         # RoBERTa's positions begin at 2.
         limits = [getattr(e.config, "max_position_embeddings", 0) - 2 for e in encoders]
         self.max_tokens = min(limit for limit in (recipe.max_tokens, *limits) if limit > 0)
@@ -32,9 +39,31 @@ class Origin:
     def encoder(self, entry: Entry, member: Member, fold: int) -> PreTrainedModel:
         """The same object for all that start from it. A member that tunes it takes a copy."""
         if self.saved is None:
-            return self._pretrained(member.layers)
+            return self._pretrained(member.frozen_layers or member.layers)
         counterpart = self.saved.config.heads[_counterpart(self.saved, entry, fold)]
         return self.saved.encoders[counterpart["encoder"]]
+
+    def upper(self, entry: Entry, member: Member, fold: int) -> UpperLayers | None:
+        """The layers above `encoder`, if the member tunes those alone. A head takes a copy."""
+        below = member.frozen_layers
+        if self.saved is None:
+            return self._upper(member.layers, below) if below else None
+        head: Any = self.saved.heads[_counterpart(self.saved, entry, fold)]
+        saved = self.encoder(entry, member, fold).config.num_hidden_layers if head.upper else 0
+        if below != saved:
+            raise PolarError(
+                f"A saved model keeps its frozen_layers, which is {saved}.\n"
+                "Leave that setting as it is, or leave --from out."
+            )
+        return head.upper
+
+    def lexical_head(self, name: str, labels: list[str]) -> LexicalHead | None:
+        """The saved one of this member, unless the labels have changed."""
+        if self.saved is None or self.saved.config.labels != labels:
+            return None
+        heads = zip(self.saved.config.heads, self.saved.heads, strict=True)
+        own = (head for entry, head in heads if entry["member"] == name)
+        return next((head for head in own if isinstance(head, LexicalHead)), None)
 
     def head(self, entry: Entry, member: Member, fold: int, labels: list[str]) -> Head | None:
         """The saved head to go on from, unless the labels or the kind of head have changed."""
@@ -46,6 +75,7 @@ class Origin:
             return None
         counterpart = self.saved.config.heads[index]
         settings = counterpart["settings"] | {"dropout": member.dropout}
+        settings.pop("upper", None)
         same_head = settings == member.head_settings() and _scope(counterpart) == _scope(entry)
         if self.saved.config.labels == labels and same_head:
             return self.saved.heads[index]  # type: ignore[return-value]
@@ -58,7 +88,10 @@ class Origin:
 
 def _counterpart(saved: PolarModel, entry: Entry, fold: int) -> int:
     """The saved head of this member, scope and fold, or else the first saved one of that fold."""
-    heads, members = saved.config.heads, saved.config.members
+    heads = saved.config.heads
+    members = [head["member"] for head in heads if "encoder" in head]
+    if not members:
+        raise PolarError("The saved model has no encoder to go on from.\nLeave --from out.")
     name = entry["member"] if entry["member"] in members else members[0]
     by_scope: dict[str, list[int]] = {}
     for index, head in enumerate(heads):

@@ -171,7 +171,8 @@ class PolarTrainer(Trainer):
         groups: dict[tuple[float, float], list[nn.Parameter]] = {}
         for name, parameter in owner.named_parameters():
             if parameter.requires_grad:
-                rate = name.startswith("heads.") and member.head_learning_rate
+                is_new = name.startswith("heads.") and ".upper." not in name
+                rate = is_new and member.head_learning_rate
                 key = rate or member.learning_rate, member.weight_decay * (name in decayed)
                 groups.setdefault(key, []).append(parameter)
         self.optimizer = torch.optim.AdamW(

@@ -1,6 +1,7 @@
-# The default: one member on a frozen encoder, every row, and thresholds fitted out of fold.
+# The default: a head on a frozen encoder and character n-grams, blended out of fold.
 backbone: FacebookAI/xlm-roberta-base
 folds: 5
+combine: blend
 thresholds: out_of_fold
 
 tuning: frozen
@@ -20,3 +21,7 @@ weight_decay: 0.1
 batch_size: 128
 epochs: 4
 min_steps: 100
+
+members:
+  main: {}
+  characters: {lexical: true}

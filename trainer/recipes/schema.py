@@ -38,8 +38,12 @@ class Member(BaseModel):
     prompt: str = ""
     prompt_format: Annotated[str, StringConstraints(pattern=r"\{prompt\}")] = "{prompt}: "
 
+    lexical: bool = False
+    ngrams: PositiveInt = 50_000
+
     tuning: Literal["frozen", "lora", "full"] = "frozen"
     layers: PositiveInt | None = None
+    frozen_layers: NonNegativeInt = 0
     precision: Precision = "fp32"
     lora_rank: PositiveInt = 16
     freeze_embeddings: bool = False
@@ -84,6 +88,8 @@ class Member(BaseModel):
             raise ValueError(f"head_width must be a multiple of graph_heads, {self.graph_heads}")
         if self.is_probe and self.tuning != "frozen":
             raise ValueError(f"the head {self.head} needs tuning: frozen")
+        if self.frozen_layers and self.tuning == "frozen" and not self.lexical:
+            raise ValueError("frozen_layers needs tuning: lora or full")
         gamma, kernel = self.classifier.get("gamma", 1.0), self.classifier.get("kernel", "rbf")
         if self.head == "svc" and (kernel != "rbf" or isinstance(gamma, str)):
             raise ValueError("an svc has the rbf kernel, and its gamma is a number")
@@ -92,6 +98,11 @@ class Member(BaseModel):
     @property
     def is_probe(self) -> bool:
         return self.head in get_args(Probe)
+
+    @property
+    def is_cached(self) -> bool:
+        """Whether it trains on the cached states of layers that stay as they are."""
+        return self.tuning == "frozen" or self.frozen_layers > 0
 
     @property
     def per_label(self) -> bool:
@@ -141,9 +152,10 @@ class Recipe(BaseModel):
     max_tokens: Annotated[int, Field(ge=8)] = 256
     labels: list[str] = []
     only_rows_with: str | None = None
+    not_annotated: dict[str, list[str]] = {}
     folds: PositiveInt = 5
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
-    combine: Literal["mean", "vote"] = "mean"
+    combine: Literal["mean", "vote", "blend"] = "mean"
     weights: FitOn = "out_of_fold"
     thresholds: Probability | FitOn = "out_of_fold"
     both_classes: list[str] = [POLARIZATION]
@@ -154,6 +166,6 @@ class Recipe(BaseModel):
     @property
     def uses_dev(self) -> bool:
         """Whether dev rows choose weights, thresholds or when to stop."""
-        weighs = self.weights == "dev" and len(self.members) > 1
+        weighs = self.weights == "dev" and (len(self.members) > 1 or self.combine == "blend")
         stops_early = any(member.patience for member in self.members.values())
         return weighs or stops_early or self.thresholds == "dev"
