@@ -21,6 +21,7 @@ class PolarConfig(PreTrainedConfig):
         language_aliases: Other codes for those languages, such as `{"en": "eng"}`.
         max_tokens: How many tokens of a text are read.
         encoders: For each encoder, `{"config": its own config as a dict}`.
+        base: In a linked model's folder, the Hub `id` and `revision` of the pretrained encoder.
         heads: For each head, the `member` that it is a fold of, the index of its `encoder`, and
             its `settings`: a `"type"` of `head_types.HEADS` and that type's arguments. A head may
             have only some `labels` or `languages`, and may read texts after a `prompt` or with a
@@ -46,6 +47,7 @@ class PolarConfig(PreTrainedConfig):
     language_aliases: dict[str, str] = field(default_factory=dict)
     max_tokens: int = 256
     encoders: list[dict[str, Any]] = field(default_factory=list)
+    base: dict[str, str] | None = None
     heads: list[dict[str, Any]] = field(default_factory=list)
     loss: dict[str, Any] = field(default_factory=lambda: {"type": "asymmetric"})
     combine: str = "mean"

@@ -70,7 +70,10 @@ class Head(nn.Module):
 
     def forward(self, states: Tensor, attention_mask: Tensor, language_ids: Tensor) -> Tensor:
         """[texts, tokens, state], [texts, tokens], [texts] → [texts, labels]."""
-        logits = self.logits(self.top_states(states, attention_mask), attention_mask, language_ids)
+        return self.from_top(self.top_states(states, attention_mask), attention_mask, language_ids)
+
+    def from_top(self, states: Tensor, attention_mask: Tensor, language_ids: Tensor) -> Tensor:
+        logits = self.logits(states, attention_mask, language_ids)
         return logits if self.language_bias is None else logits + self.language_bias[language_ids]
 
     def top_states(self, states: Tensor, attention_mask: Tensor) -> Tensor:

@@ -6,9 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from transformers import PreTrainedModel, PreTrainedTokenizerBase, PreTrainedTokenizerFast
 from transformers.modeling_outputs import SequenceClassifierOutput
+from transformers.utils import SAFE_WEIGHTS_NAME, cached_file
 
 from .configuration_polar import PolarConfig
 from .conventions import POOLED
@@ -17,18 +19,14 @@ from .ensemble import Ensemble
 from .errors import PolarError
 from .head_types import build_head
 from .lexical import LexicalHead
+from .linking import base_tensors, base_tokenizer, restored
 from .losses import LOSSES
 from .scoring import Prediction, predictions
 from .views import PLAIN, View
 
-HUB_ARGUMENTS = (
-    "cache_dir",
-    "force_download",
-    "local_files_only",
-    "revision",
-    "subfolder",
-    "token",
-)
+# How to reach the Hub, and where in a repository the model is.
+HUB_ARGUMENTS = ("cache_dir", "force_download", "local_files_only", "token")
+PLACE_ARGUMENTS = ("revision", "subfolder")
 
 
 class PolarModel(PreTrainedModel):
@@ -196,20 +194,30 @@ class PolarModel(PreTrainedModel):
     def from_pretrained(  # type: ignore[override]
         cls, pretrained_model_name_or_path: str | os.PathLike, *args: Any, **kwargs: Any
     ) -> Any:
-        """Load the model, and the tokenizer that `predict` needs."""
-        location = {name: kwargs[name] for name in HUB_ARGUMENTS if name in kwargs}
+        """Load the model, and the tokenizer that `predict` needs. A linked model becomes whole."""
+        path = pretrained_model_name_or_path
+        hub = {name: kwargs[name] for name in HUB_ARGUMENTS if name in kwargs}
+        location = hub | {name: kwargs[name] for name in PLACE_ARGUMENTS if name in kwargs}
         wants_report = kwargs.pop("output_loading_info", False)
+        config = PolarConfig.from_pretrained(path, **location)
+        if base := config.base:
+            stored = load_file(str(cached_file(path, SAFE_WEIGHTS_NAME, **location)))
+            kwargs["state_dict"] = restored(stored, base_tensors(config, base, **hub))
+            kwargs["config"] = kwargs.get("config") or config
         loaded: Any = super().from_pretrained(
-            pretrained_model_name_or_path, *args, output_loading_info=True, **kwargs
+            None if base else path, *args, output_loading_info=True, **kwargs
         )
         model, report = loaded
         if report["missing_keys"]:
             raise PolarError(
-                f"The weights of {pretrained_model_name_or_path} do not match its config: "
+                f"The weights of {path} do not match its config: "
                 f"{min(report['missing_keys'])} is missing.\nCopy or download the model again."
             )
-        model.tokenizer = PreTrainedTokenizerFast.from_pretrained(
-            pretrained_model_name_or_path, **location
+        model.config.base = None
+        model.tokenizer = (
+            base_tokenizer(base, **hub)
+            if base
+            else PreTrainedTokenizerFast.from_pretrained(path, **location)
         )
         return loaded if wants_report else model
 

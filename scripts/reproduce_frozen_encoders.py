@@ -24,7 +24,7 @@ MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 CLASSIFIERS = {"LR": "logistic", "SVC": "svc", "XGB": "xgboost", "CB": "catboost"}
 SCOPES = {"ALL": {"per_language": False}, "LANG": {"per_language": True}}
 # The paper's probes: raw vectors, the libraries' defaults, and one split of 80 to 20.
-SPLIT = {"folds": 1, "seed": 42}
+SPLIT: dict[str, Any] = {"folds": 1, "seed": 42}
 AS_PUBLISHED = SPLIT | {"standardize": False, "classifier": {}}
 FEWER_TREES = {"xgboost": {"max_bin": 32}, "catboost": {"iterations": 200, "border_count": 15}}
 ONE_PROMPT = load_recipe("emotion-vote").members["all-labels-all"].prompt

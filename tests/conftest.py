@@ -82,6 +82,13 @@ def model_dir(fit, data, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def best_dir(fit, data, tmp_path_factory):
+    out = tmp_path_factory.mktemp("best")
+    fit(data, out, "best", frozen_layers=1, lora_rank=4, min_steps=40, learning_rate=0.003)
+    return out
+
+
+@pytest.fixture(scope="session")
 def grouped_dir(fit, data, tmp_path_factory):
     out = tmp_path_factory.mktemp("grouped")
     fit(data, out, "polar-lda-frozen", epochs=3)

@@ -11,6 +11,7 @@ from synthetic import posts, scores
 from polar_trainer.decision.blend import Blend
 from polar_trainer.decision.regression import grouped_regression
 from polar_trainer.decision.thresholds import expected_thresholds
+from polar_trainer.evaluation.calibration import calibration_error
 from polar_trainer.evaluation.outcomes import Outcomes
 from polar_trainer.loading import load_model
 
@@ -87,3 +88,8 @@ def test_the_saved_blend_scores_dev_as_training_did(model_dir):
     texts = [row["text"] for row in posts(40, seed=11)]
     expected = Outcomes.load(model_dir).dev().scores[40:80]
     assert scores(load_model(model_dir), texts, "eng") == pytest.approx(expected, abs=0.01)
+
+
+def test_the_calibration_error_on_a_worked_example():
+    chances, labels = np.array([0.12, 0.18, 0.75, 1.0]), np.array([0, 1, 1, 1])
+    assert calibration_error(chances, labels) == pytest.approx((2 * 0.35 + 0.25 + 0) / 4)

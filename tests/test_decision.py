@@ -102,5 +102,5 @@ def test_a_language_with_too_little_to_fit_on_takes_the_pooled_threshold(labels)
 def test_cross_fitted_decisions_do_not_see_their_own_labels():
     members = [[0.9, 0.6, 0.3, 0.05]]
     scores, rows = table([1, 0, 1, 0], [0] * 4, [0, 0, 1, 1], members)
-    decisions = cross_fitted(ONE_MEMBER, scores, rows, np.ones((3, 1), bool))
+    _, decisions = cross_fitted(ONE_MEMBER, scores, rows, np.ones((3, 1), bool))
     assert decisions[:, 0].tolist() == [True, True, False, False]

@@ -66,8 +66,8 @@ def test_held_out_logits_know_nothing_of_their_own_labels():
 
 
 def test_alone_it_needs_no_encoder_and_scores_dev_as_training_did(fit, data, tmp_path):
-    model = fit(data, tmp_path, ngrams=150, **ALONE)
-    assert (len(model.encoders), model.heads[0].sizes[:3]) == (0, [150, 150, 150])
+    model = fit(data, tmp_path, ngrams=190, **ALONE)
+    assert (len(model.encoders), model.heads[0].sizes[:3]) == (0, [190, 190, 190])
     assert evaluate(data, tmp_path)["macro_f1"] > 0.95
     texts = [row["text"] for row in posts(40, seed=11)]
     dev = Outcomes.load(tmp_path).dev()

@@ -115,7 +115,7 @@ def test_blank_long_and_no_texts(model):
     blank, long = model.predict([" ", "vote " + "day " * 100_000])
     assert blank["labels"] == []
     assert set(blank["scores"].values()) == {0}
-    [cut] = model.predict("vote " + "day " * 100)
+    [cut] = model.predict("vote " + "day " * 500)
     assert long["scores"] == pytest.approx(cut["scores"], abs=1e-5)
     assert model.predict([]) == []
 

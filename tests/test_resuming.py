@@ -18,57 +18,67 @@ SCRIPT = Path(__file__).with_name("spied_train.py")
 
 @pytest.fixture
 def launch(backbone, tmp_path):
-    """Trains in `processes` new processes. Returns the exit code, and each rank's steps."""
+    """Trains a tuned, a cached and a lexical member on two ranks, and returns each one's steps."""
     rows = {row["text"]: row for row in posts(120)}.values()
     rows = [row | {"lang": "eng" if n % 6 else "hin"} for n, row in enumerate(rows)]
     file = write_csv(tmp_path / "posts.csv", rows)
 
-    def launch(out, processes, settings, kill_after=""):
-        command = [sys.executable]
-        if processes > 1:
-            with socket.create_server(("127.0.0.1", 0)) as free:
-                port = free.getsockname()[1]
-            command += ["-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", "2"]
-            command += ["--main_process_ip", "127.0.0.1", "--main_process_port", str(port)]
+    def launch(out, kill_after=""):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        command = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu"]
+        command += ["--num_processes", "2"]
+        command += ["--main_process_ip", "127.0.0.1", "--main_process_port", str(port)]
         command += [SCRIPT, file, "--out", tmp_path / out, "--backbone", backbone, "--set"]
         command += ["folds=2", "epochs=3", "min_steps=0", "batch_size=10", "head_width=16"]
-        command += ["sampling_temperature=3", "checkpoint_steps=3", *settings]
+        command += ["sampling_temperature=3", "checkpoint_steps=3", "patience=3"]
+        command += ["members={tuned: {tuning: full}, main: {trained_folds: 1}, characters: {}}"]
         spying = {"SPY_LOG": str(tmp_path / "steps"), "KILL_AFTER": str(kill_after)}
         local = {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
         run = subprocess.run(
             command, env=os.environ | spying | local, capture_output=True, text=True, timeout=300
         )
         assert (run.returncode == 0) == (kill_after == ""), run.stderr
-        return [json.loads((tmp_path / f"steps.{r}").read_text()) for r in range(processes)]
+        return [json.loads((tmp_path / f"steps.{rank}").read_text()) for rank in range(2)]
 
     return launch
 
 
-@pytest.mark.parametrize(("processes", "tuning"), [(1, "lora"), (2, "full")])
-def test_a_run_killed_mid_epoch_resumes_to_the_unbroken_runs_result(
-    launch, tmp_path, processes, tuning
-):
-    settings = [f"tuning={tuning}", "patience=3"]
-    unbroken = launch("unbroken", processes, settings)
+def test_two_ranks_share_each_step_and_resume_from_a_kill_to_the_same_result(launch, tmp_path):
+    unbroken = launch("unbroken")
+    for one, other in zip(*unbroken, strict=True):
+        assert len({*one["rows"], *other["rows"]}) == 10
     steps_per_fit = sum(step["fit"] == unbroken[0][0]["fit"] for step in unbroken[0])
     assert 9 > steps_per_fit // 3 > 5, "step 9 must lie within the second epoch"
 
-    launch("broken", processes, settings, kill_after=steps_per_fit + 11)
+    launch("broken", kill_after=steps_per_fit + 11)
     assert not (tmp_path / "broken/config.json").exists()
-    resumed = launch("broken", processes, settings)
-
-    assert resumed == [steps[steps_per_fit + 9 :] for steps in unbroken]
+    assert launch("broken") == [steps[steps_per_fit + 9 :] for steps in unbroken]
     first, second = (load_model(tmp_path / name) for name in ("unbroken", "broken"))
+    assert len(first.heads) == 4
     assert (scores(first) == scores(second)).all()
     assert first.config.thresholds == second.config.thresholds
 
 
-def test_two_ranks_share_the_cache_and_never_hold_the_same_row_in_a_step(launch, tmp_path):
-    first, second = launch("model", 2, ["tuning=frozen"])
-    assert len(first) == len(second) > 30
-    for one, other in zip(first, second, strict=True):
-        assert len({*one["rows"], *other["rows"]}) == 10
-    assert len(load_model(tmp_path / "model").heads) == 3
+@pytest.mark.parametrize("frozen_layers", [0, 1])
+def test_lora_resumes_mid_epoch_to_the_same_result(fit, data, tmp_path, monkeypatch, frozen_layers):
+    seen, training_step = [], PolarTrainer.training_step
+
+    def spy(trainer, *args):
+        seen.append(trainer.state.global_step)
+        if seen == list(range(18)):
+            raise KeyboardInterrupt
+        return training_step(trainer, *args)
+
+    settings = {"tuning": "lora", "frozen_layers": frozen_layers, "checkpoint_steps": 5}
+    settings |= {"folds": 1, "epochs": 2, "min_steps": 0}  # an epoch has 12 steps
+    unbroken = fit(data, tmp_path / "unbroken", **settings)
+    monkeypatch.setattr(PolarTrainer, "training_step", spy)
+    with pytest.raises(KeyboardInterrupt):
+        fit(data, tmp_path / "broken", **settings)
+    resumed = fit(data, tmp_path / "broken", **settings)
+    assert seen[18:] == list(range(15, 24))
+    assert (scores(resumed) == scores(unbroken)).all()
 
 
 def test_early_stopping_keeps_its_count_and_its_best_epoch_across_a_kill(

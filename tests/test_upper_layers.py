@@ -8,7 +8,7 @@ from transformers import AutoConfig, AutoModel
 from modeling_polar import PolarError
 from polar_trainer import evaluate, train
 from polar_trainer.evaluation.outcomes import Outcomes
-from polar_trainer.loading import load_encoder, load_for_scoring
+from polar_trainer.loading import load_encoder, load_for_scoring, load_model
 from polar_trainer.members.splitting import upper_layers
 
 TUNED = {"frozen_layers": 1, "learning_rate": 0.003, "head_learning_rate": 0.01}
@@ -65,3 +65,10 @@ def test_folds_share_the_frozen_layers_and_tune_their_own(fit, data, backbone, t
 def test_a_split_that_leaves_nothing_to_tune_is_refused(fit, data, tmp_path, changes, message):
     with pytest.raises(PolarError, match=message):
         fit(data, tmp_path, **changes)
+
+
+def test_best_tunes_one_fold_and_is_scored_on_that_fold_alone(best_dir):
+    config, outcomes = load_model(best_dir).config, Outcomes.load(best_dir)
+    assert [head["member"] for head in config.heads] == ["main", "characters"]
+    assert outcomes.out_of_fold().keys.tolist() == outcomes.keys[outcomes.folds == 0].tolist()
+    assert outcomes.out_of_fold().report()["macro_f1"] > 0.9

@@ -55,7 +55,7 @@ def assemble(
         loss=fits[0].member.loss_settings(class_weights(rows.labels[rows.eligible])),
         combine=recipe.combine,
         thresholds=by_language(decision.thresholds, rows.label_names),
-        unsupported=unsupported_pairs(rows, origin.saved and origin.saved.config),
+        unsupported=unsupported_pairs(rows, origin.saved.config if origin.saved else None),
         recipe=recipe.model_dump(),
         **mix,
     )

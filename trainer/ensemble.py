@@ -77,11 +77,12 @@ def plan_fits(
     fits: list[Fit | LexicalFit] = []
     for name, languages in members.items():
         member, own = recipe.members[name], languages[rows.language_ids]
+        folds = min(recipe.folds, member.trained_folds or recipe.folds)
         start = origin.saved and digest_of(origin.saved)
         if member.lexical:
             saved, seed = origin.lexical_head(name, rows.label_names), recipe.seed
-            place = folder(name, start, member, languages.tolist(), recipe.folds, seed)
-            fits.append(LexicalFit(name, member, recipe.folds, seed, own, rows, saved, place))
+            place = folder(name, start, member, languages.tolist(), folds, seed)
+            fits.append(LexicalFit(name, member, folds, seed, own, rows, saved, place))
             continue
         start = start or digest_of(origin.encoder({"member": name}, member, 0))
         if origin.saved is None and (upper := origin.upper({"member": name}, member, 0)):
@@ -93,10 +94,10 @@ def plan_fits(
             )
         # Each process takes an equal share of a batch, so some numbers of them change its size.
         step_size = max(1, member.batch_size // processes) * processes
-        for scope, part in member_scopes(member, rows, own, recipe.folds):
+        for scope, part in member_scopes(member, rows, own, folds):
             for view in scope.views:
                 check_view(view, origin.tokenizer, origin.max_tokens)
-            for fold in range(recipe.folds):
+            for fold in range(folds):
                 seed = zlib.crc32(f"{recipe.seed} {name} {fold}".encode())
                 inputs = start, member, languages.tolist(), scope, seed, step_size
                 place = folder(f"{name}-{fold}", *inputs)

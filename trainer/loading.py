@@ -19,10 +19,10 @@ from transformers import (
 
 from modeling_polar import PolarConfig, PolarError, PolarModel
 from modeling_polar.encoders import without_pooler
+from modeling_polar.quiet import quiet_transformers
 from modeling_polar.upper_layers import UpperLayers
 
 from .precision import compute_dtype
-from .progress import quiet_transformers
 
 
 def load_model(model: str | os.PathLike) -> PolarModel:

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from modeling_polar import PolarConfig, PolarError, PolarModel
+from modeling_polar.quiet import quiet_transformers
 
 from .card import model_card
 from .evaluation.outcomes import HELD_OUT, Outcomes
-from .progress import quiet_transformers
 
 WORK = "polar-checkpoints"
 SUMMARY = "training.json"

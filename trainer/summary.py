@@ -8,6 +8,7 @@ import numpy as np
 
 from modeling_polar.conventions import NO_LANGUAGE
 
+from .evaluation.calibration import calibration_errors
 from .evaluation.outcomes import DEV, Outcomes, row_keys
 from .rows import Rows
 
@@ -19,15 +20,16 @@ LIBRARIES = ("polar-lda", "torch", "transformers", "tokenizers")
 def held_out_outcomes(
     rows: Rows,
     scored: np.ndarray,
-    scores: np.ndarray,
-    out_of_fold: np.ndarray,
-    final: np.ndarray,
+    out_of_fold: tuple[np.ndarray, np.ndarray],
+    final: tuple[np.ndarray, np.ndarray],
     dev_was_used: bool,
 ) -> Outcomes:
-    """Training rows have the cross-fitted `out_of_fold` decisions, dev rows the `final` ones."""
+    """Training rows have the `out_of_fold` scores and decisions, dev rows the `final` ones."""
     languages = np.array([*rows.languages, NO_LANGUAGE])[rows.language_ids]
     dev, n = rows.folds == DEV, np.sum(rows.folds != DEV)
     keys = [row_keys(rows.texts[part], languages[part]) for part in (slice(n), slice(n, None))]
+    scores = np.where(dev[:, None], final[0], out_of_fold[0])
+    decisions = np.where(dev[:, None], final[1], out_of_fold[1])
     return Outcomes(
         rows.label_names,
         languages,
@@ -35,7 +37,7 @@ def held_out_outcomes(
         rows.folds,
         rows.labels,
         np.where(scored[:, None], scores, np.nan).astype("float32"),
-        np.where(dev[:, None], final, out_of_fold) & scored[:, None],
+        decisions & scored[:, None],
         dev_was_used and bool(dev.any()),
     )
 
@@ -47,10 +49,12 @@ def summarise(outcomes: Outcomes, both_classes: bool) -> dict[str, Any]:
             f"The model never predicted these labels on held-out rows: {', '.join(silent)}. "
             "Add rows that have them, or lower their thresholds with polar predict --threshold."
         )
+    calibration = calibration_errors(outcomes.out_of_fold())
     outcomes = outcomes.with_both_classes() if both_classes else outcomes
     return {
         "rows": {"train": int(np.sum(~dev)), "dev": int(dev.sum())},
         "out_of_fold": outcomes.out_of_fold().report(),
+        "calibration_error": calibration,
         "dev": outcomes.dev().report() if dev.any() else None,
         "dev_was_used": outcomes.dev_was_used,
         "versions": {name: version(name) for name in LIBRARIES},

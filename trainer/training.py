@@ -14,7 +14,7 @@ import torch
 from accelerate import PartialState
 from datasets import Dataset
 
-from modeling_polar import PolarError, PolarModel
+from modeling_polar import PolarConfig, PolarError, PolarModel
 from modeling_polar.conventions import UNKNOWN, name_key
 from modeling_polar.probes import tree_library
 
@@ -26,6 +26,7 @@ from .data.sources import required_split, split_tables
 from .decision.decide import Decision, cross_fitted, decide
 from .decision.scores import Scores
 from .ensemble import member_languages, plan_fits, run_fits
+from .estimate import time_estimate
 from .evaluation.outcomes import DEV
 from .loading import load_model
 from .members.origin import Origin
@@ -76,7 +77,7 @@ def train(
     changes = {**(settings or {}), **{key: v for key, v in flags.items() if v is not None}}
     if saved is not None and saved.config.recipe:
         changes["backbone"] = saved.config.recipe["backbone"]
-    plan = load_recipe(recipe or (saved and saved.config.recipe) or "fast", changes)
+    plan = load_recipe(recipe or (saved and _saved_recipe(saved.config)) or "fast", changes)
 
     for member in plan.members.values():
         if not member.lexical and (library := member.head_settings().get("library")):
@@ -110,6 +111,7 @@ def train(
     members = member_languages(plan, rows)
     fits = plan_fits(plan, members, rows, origin, out / WORK, ranks.num_processes)
     (out / WORK).mkdir(parents=True, exist_ok=True)
+    logger.info(time_estimate(fits, ranks))
     run_fits(fits, ranks)
 
     if ranks.is_main_process:
@@ -122,7 +124,6 @@ def train(
         outcomes = held_out_outcomes(
             rows,
             scores.scored,
-            decision.blend(scores, rows),
             out_of_fold=cross_fitted(plan, scores, rows, own, earlier),
             final=decision.apply(scores, rows),
             dev_was_used=plan.uses_dev,
@@ -173,6 +174,14 @@ def _dev_corpus(
         return None
     corpus = read_corpus(tables, reading, expected=names)
     return in_languages(corpus, languages, required=False)
+
+
+def _saved_recipe(config: PolarConfig) -> dict[str, Any] | None:
+    """With its members in the model's order again, since a saved config has its keys sorted."""
+    if not config.recipe:
+        return None
+    members = config.recipe["members"]
+    return config.recipe | {"members": {name: members[name] for name in config.members} | members}
 
 
 def _saved_decision(

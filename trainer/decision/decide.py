@@ -35,11 +35,10 @@ class Decision:
             return cls(np.array(config.weight_table())[ids], thresholds)
         return cls(Blend(np.array(config.blend_reads), np.array(config.blend)[ids]), thresholds)
 
-    def blend(self, scores: Scores, rows: Rows) -> np.ndarray:
-        return _mixed(self.mix, scores.with_language, rows.language_ids)
-
-    def apply(self, scores: Scores, rows: Rows) -> np.ndarray:
-        return self.blend(scores, rows) >= self.thresholds[rows.language_ids]
+    def apply(self, scores: Scores, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """The model's scores and decisions, both [rows, labels]."""
+        mixed = _mixed(self.mix, scores.with_language, rows.language_ids)
+        return mixed, mixed >= self.thresholds[rows.language_ids]
 
 
 def decide(
@@ -76,16 +75,18 @@ def decide(
 
 def cross_fitted(
     recipe: Recipe, scores: Scores, rows: Rows, own: np.ndarray, earlier: Decision | None = None
-) -> np.ndarray:
-    """Decisions [rows, labels] for the training rows, each from settings fitted without it."""
-    # A single model has one held-out fold, so that is split again.
-    parts = rows.folds if recipe.folds > 1 else np.arange(len(rows.folds)) % 5
-    decisions = np.zeros(rows.labels.shape, bool)
-    for part in np.unique(parts[rows.folds != DEV]):
-        held_out = (parts == part) & (rows.folds != DEV)
-        decision = decide(recipe, scores, rows, own, ~held_out, earlier)
-        decisions[held_out] = decision.apply(scores, rows)[held_out]
-    return decisions
+) -> tuple[np.ndarray, np.ndarray]:
+    """Scores and decisions [rows, labels] of held-out rows, from settings fitted without them."""
+    held_out = scores.scored & (rows.folds != DEV)
+    # If only one fold was held out by every member, that is split again.
+    several = len(np.unique(rows.folds[held_out])) > 1
+    parts = rows.folds if several else np.arange(len(rows.folds)) % 5
+    mixed, decisions = np.zeros(rows.labels.shape), np.zeros(rows.labels.shape, bool)
+    for part in np.unique(parts[held_out]):
+        chosen = held_out & (parts == part)
+        decision = decide(recipe, scores, rows, own, ~chosen, earlier)
+        mixed[chosen], decisions[chosen] = (table[chosen] for table in decision.apply(scores, rows))
+    return mixed, decisions
 
 
 def _weights(

@@ -16,12 +16,12 @@ from modeling_polar.conventions import NO_LANGUAGE, POOLED
 from modeling_polar.encoders import describe_encoder
 from modeling_polar.head_types import build_head
 from modeling_polar.heads import Head
+from modeling_polar.quiet import quiet_transformers
 from modeling_polar.scoring import CHUNK_TEXTS
 from modeling_polar.upper_layers import UpperLayers
 
 from ..evaluation.outcomes import DEV
 from ..loading import load_encoder
-from ..progress import quiet_transformers
 from ..recipes.schema import Member
 from ..rows import Rows
 from .cache import CachedStates
@@ -33,8 +33,8 @@ from .results import FitFolder
 from .scopes import Scope
 from .trainer import Collator, PolarTrainer, Schedule
 
-# The scores [rows, labels] of some rows, if they are said to be in these languages.
-Scorer = Callable[[np.ndarray, np.ndarray], np.ndarray]
+# The scores [rows, 2, labels] of some rows: with their language, and pooled.
+Scorer = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -173,18 +173,22 @@ class Fit:
         head.standardizer = reader.standardizer
         head.load_state_dict(head.state_dict() | tensors)
 
-        def probabilities(chosen: np.ndarray, language_ids: np.ndarray) -> np.ndarray:
+        def scored(chosen: np.ndarray, language_ids: np.ndarray) -> np.ndarray:
             chunks = torch.tensor(np.stack([chosen, language_ids])).split(CHUNK_TEXTS, dim=1)
             logits = [head(*states.batch(chunk.tolist()), ids) for chunk, ids in chunks]
             return torch.cat(logits).sigmoid().numpy()
+
+        def probabilities(chosen: np.ndarray) -> np.ndarray:
+            pooled = with_language = scored(chosen, np.full(len(chosen), POOLED))
+            if rows.languages and self.member.standardize:
+                with_language = scored(chosen, rows.language_ids[chosen])
+            return np.stack([with_language, pooled], axis=1)
 
         self.folder.save(head, settings, self._unseen_scores(rows, probabilities))
 
     def _unseen_scores(self, rows: Rows, scorer: Scorer) -> dict[str, np.ndarray]:
         unseen = np.flatnonzero((rows.folds == DEV) | (rows.folds == self.fold))
-        pooled = with_language = scorer(unseen, np.full(len(unseen), POOLED))
-        if rows.languages and self.member.reads_language:
-            with_language = scorer(unseen, rows.language_ids[unseen])
+        with_language, pooled = scorer(unseen).swapaxes(0, 1)
         views = len(self.scope.views)
         return {
             "rows": unseen[: len(unseen) // views],
@@ -208,6 +212,9 @@ class Fit:
 def _tunable(encoder: PreTrainedModel, member: Member) -> Any:
     """A copy of the encoder, with gradients where the member learns."""
     encoder = deepcopy(encoder)
+    for module in encoder.modules():
+        if isinstance(module, torch.nn.Dropout) and not member.encoder_dropout:
+            module.p = 0
     if member.tuning == "lora":
         from peft import LoraConfig, get_peft_model  # slow to import, and only LoRA needs it
 

@@ -74,7 +74,7 @@ class LexicalFit:
         """The language's lexicon, and its logits [rows of the language, labels]."""
         rows = self.rows
         own = np.flatnonzero((rows.language_ids == language) | (language == POOLED))
-        texts = [rows.texts[row] for row in own]
+        texts = [rows.texts[row] for row in own.tolist()]
         known = 0 if self.saved is None else len(self.saved.sizes) - 1
         if self.saved is not None and language < known and self.saved.sizes[language]:
             lexicon = self.saved.lexicon(language)

@@ -1,6 +1,5 @@
 """Taking the upper layers off an encoder."""
 
-import re
 from typing import Any
 
 import torch
@@ -8,7 +7,7 @@ from transformers import PreTrainedModel
 
 from modeling_polar.encoders import describe_encoder
 from modeling_polar.errors import PolarError
-from modeling_polar.upper_layers import UpperLayers
+from modeling_polar.upper_layers import UpperLayers, name_in_whole
 
 
 def upper_layers(whole: PreTrainedModel, lower: PreTrainedModel) -> UpperLayers:
@@ -28,9 +27,6 @@ def upper_layers(whole: PreTrainedModel, lower: PreTrainedModel) -> UpperLayers:
     if config.get("layer_types"):
         config["layer_types"] = config["layer_types"][below:]
 
-    def source(name: str) -> str:
-        return re.sub(r"\.(\d+)\.", lambda number: f".{int(number[1]) + below}.", name, count=1)
-
     refusal = PolarError(
         f"A {whole.config.model_type} encoder cannot be split between its layers.\n"
         "Tune all of them: --set frozen_layers=0"
@@ -38,9 +34,10 @@ def upper_layers(whole: PreTrainedModel, lower: PreTrainedModel) -> UpperLayers:
     if not hasattr(whole, "embeddings"):
         raise refusal
     upper, weights = UpperLayers(config).eval(), whole.state_dict()
-    if not set(map(source, upper.model.state_dict())) <= set(weights):
+    sources = {name: name_in_whole(name, below) for name in upper.model.state_dict()}
+    if not set(sources.values()) <= set(weights):
         raise refusal
-    upper.model.load_state_dict({name: weights[source(name)] for name in upper.model.state_dict()})
+    upper.model.load_state_dict({name: weights[source] for name, source in sources.items()})
     with torch.no_grad():
         ids = torch.arange(2, 8)[None]
         states = upper(lower.eval()(input_ids=ids)[0], torch.ones_like(ids))

@@ -145,11 +145,10 @@ class PolarTrainer(Trainer):
         """Train to the end, from the last checkpoint if there is one."""
         self.train(resume_from_checkpoint=last_complete_checkpoint(self.folder))
 
-    def probabilities(self, rows: np.ndarray, language_ids: np.ndarray) -> np.ndarray:
-        """The scores [rows, labels] of these rows, if they are said to be in these languages."""
+    def probabilities(self, rows: np.ndarray) -> np.ndarray:
+        """The scores [rows, 2, labels] of these rows: with their language, and pooled."""
         order = np.argsort(self.rows.lengths[rows], kind="stable")
-        examples: Any = list(zip(rows[order].tolist(), language_ids[order].tolist(), strict=True))
-        logits = torch.as_tensor(self.predict(examples).predictions)
+        logits = torch.as_tensor(self.predict(self._examples(rows[order])).predictions)
         self._stop_unless_finite(logits.sum(), "scores")
         return logits.sigmoid().numpy()[np.argsort(order)]
 
@@ -197,6 +196,21 @@ class PolarTrainer(Trainer):
         self._stop_unless_finite(self.accelerator.reduce(loss), "loss")
         return loss
 
+    @torch.no_grad()
+    def prediction_step(self, model: nn.Module, inputs: dict[str, Any], *_: Any, **__: Any) -> Any:
+        """Logits [texts, 2, labels] with the language and without, from one pass of the encoder."""
+        inputs = self._prepare_inputs(inputs)
+        head: Any = self.model.heads[0]
+        mask, ids = inputs["attention_mask"], inputs["language_ids"]
+        with self.accelerator.autocast():
+            states = inputs.get("encoder_states")
+            if states is None:
+                encoder = self.model.encoders[0]
+                states = encoder(input_ids=inputs["input_ids"], attention_mask=mask)[0].float()
+            states = head.top_states(states, mask)
+            both = [head.from_top(states, mask, own) for own in (ids, torch.full_like(ids, POOLED))]
+        return None, torch.stack(both, dim=1).float(), (inputs["labels"], ids)
+
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
         if self.args.should_save:
             save_trainable(self.model, Path(output_dir or self.folder, SAFE_WEIGHTS_NAME))
@@ -222,4 +236,5 @@ class PolarTrainer(Trainer):
 
 def _dev_metrics(prediction: EvalPrediction) -> dict[str, float]:
     labels, language_ids = list(prediction.label_ids)
-    return {"macro_f1": macro_f1(np.asarray(prediction.predictions) >= 0, labels, language_ids)}
+    called = np.asarray(prediction.predictions)[:, 0] >= 0
+    return {"macro_f1": macro_f1(called, labels, language_ids)}

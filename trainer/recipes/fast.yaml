@@ -5,7 +5,7 @@ combine: blend
 thresholds: out_of_fold
 
 tuning: frozen
-layers: 10
+layers: 8
 precision: auto
 head: label_network
 head_width: 256

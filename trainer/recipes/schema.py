@@ -34,6 +34,7 @@ class Member(BaseModel):
 
     languages: list[str] = [OTHER_LANGUAGES]
     per_language: bool = False
+    trained_folds: PositiveInt | None = None
     strategy: Literal["mo", "br", "sep"] = "mo"
     prompt: str = ""
     prompt_format: Annotated[str, StringConstraints(pattern=r"\{prompt\}")] = "{prompt}: "
@@ -47,6 +48,7 @@ class Member(BaseModel):
     precision: Precision = "fp32"
     lora_rank: PositiveInt = 16
     freeze_embeddings: bool = False
+    encoder_dropout: bool = True
 
     head: Literal["label_network", "linear", Probe] = "label_network"
     pooling: Literal["mean", "first", "last"] = "mean"
@@ -107,11 +109,6 @@ class Member(BaseModel):
     @property
     def per_label(self) -> bool:
         return self.strategy == "br" or (self.strategy == "mo" and "{label}" in self.prompt)
-
-    @property
-    def reads_language(self) -> bool:
-        has_graph = self.head == "label_network" and self.graph != "none"
-        return has_graph or self.standardize or self.language_bias
 
     def head_settings(self) -> dict[str, Any]:
         """The head, as `PolarConfig` describes one. A probe adds its sizes once it is fitted."""

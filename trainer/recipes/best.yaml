@@ -1,0 +1,16 @@
+# The most that two cores do in an afternoon: XLM-R's top four layers tuned, and character n-grams.
+extends: fast
+
+members:
+  main:
+    tuning: lora
+    layers: null
+    frozen_layers: 8
+    trained_folds: 1
+    encoder_dropout: false
+    weight_decay: 0.01
+    batch_size: 32
+    epochs: 2
+    min_steps: 300
+    checkpoint_steps: 100
+  characters: {}
