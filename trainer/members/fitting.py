@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Callable
-from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +31,7 @@ from .probes import fit_probe
 from .results import FitFolder
 from .scopes import Scope
 from .trainer import Collator, PolarTrainer, Schedule
+from .tuning import merged, tunable
 
 # The scores [rows, 2, labels] of some rows: with their language, and pooled.
 Scorer = Callable[[np.ndarray], np.ndarray]
@@ -156,9 +156,9 @@ class Fit:
         )
         head = self._initial_head(self._network_settings(), rows, states)
         if head.upper is not None:
-            head.upper.model = _tunable(head.upper.model, member)
-        tunable = encoder.requires_grad_(False) if member.is_cached else _tunable(encoder, member)
-        return PolarModel.from_parts(config, [tunable], [head], self.origin.tokenizer)
+            head.upper.model = tunable(head.upper.model, member)
+        encoder = encoder.requires_grad_(False) if member.is_cached else tunable(encoder, member)
+        return PolarModel.from_parts(config, [encoder], [head], self.origin.tokenizer)
 
     @torch.no_grad()
     def _run_probe(self, rows: Rows, states: CachedStates) -> None:
@@ -197,31 +197,10 @@ class Fit:
         }
 
     def _save_network(self, model: Any, scores: dict[str, np.ndarray]) -> None:
-        def merged(tuned: Any) -> PreTrainedModel:
-            return tuned.merge_and_unload() if self.member.tuning == "lora" else tuned
-
         head = model.heads[0]
         if head.upper is not None:
-            head.upper.model = merged(head.upper.model)
+            head.upper.model = merged(head.upper.model, self.member)
         if not self.member.is_cached:
             with quiet_transformers():
-                merged(model.encoders[0]).save_pretrained(self.folder.encoder)
+                merged(model.encoders[0], self.member).save_pretrained(self.folder.encoder)
         self.folder.save(head, self._network_settings(), scores)
-
-
-def _tunable(encoder: PreTrainedModel, member: Member) -> Any:
-    """A copy of the encoder, with gradients where the member learns."""
-    encoder = deepcopy(encoder)
-    for module in encoder.modules():
-        if isinstance(module, torch.nn.Dropout) and not member.encoder_dropout:
-            module.p = 0
-    if member.tuning == "lora":
-        from peft import LoraConfig, get_peft_model  # slow to import, and only LoRA needs it
-
-        rank = member.lora_rank
-        lora = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear")
-        return get_peft_model(encoder, lora)
-    encoder.requires_grad_(True)
-    if member.freeze_embeddings and not member.frozen_layers:
-        encoder.get_input_embeddings().requires_grad_(False)
-    return encoder

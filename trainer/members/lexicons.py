@@ -37,7 +37,7 @@ def fit_lexicon(
     `training` and `held_out` are [folds, rows]. A label is learned if each fold has both classes.
     Otherwise its logit is the same for every text.
     """
-    keys, idf = _vocabulary(list(compress(texts, training.any(axis=0))), size)
+    keys, idf = _vocabulary(list(compress(texts, np.any(training, 0).tolist())), size)
     features = _features(texts, keys, idf)
     classes = np.array([training @ (labels == value) for value in (0, 1)])
     learned = classes.all(axis=(0, 1)) & (len(keys) > 0)

@@ -8,6 +8,8 @@ members:
     frozen_layers: 8
     trained_folds: 1
     encoder_dropout: false
+    learning_rate: 7.0e-4
+    head_learning_rate: 1.0e-3
     weight_decay: 0.01
     batch_size: 32
     epochs: 2
