@@ -1,4 +1,4 @@
-"""The papers' scripts, on a tiny encoder."""
+"""The experiments' scripts, on a tiny encoder."""
 
 import runpy
 import sys
@@ -14,8 +14,8 @@ def reproduce(data, tmp_path, monkeypatch):
     """Runs a part of a script, and returns each of its tables as cells by row name."""
     monkeypatch.syspath_prepend(SCRIPTS)
 
-    def reproduce(paper, part, *options):
-        script = str(SCRIPTS / f"reproduce_{paper}.py")
+    def reproduce(name, part, *options):
+        script = str(SCRIPTS / f"{name}.py")
         arguments = [script, "--data", data, "--out", tmp_path, "--parts", part, *options]
         monkeypatch.setattr(sys, "argv", list(map(str, arguments)))
         with pytest.raises(SystemExit, match="0"):
@@ -32,7 +32,7 @@ def reproduce(data, tmp_path, monkeypatch):
 
 def test_the_ablation_compares_its_rows_and_trains_none_twice(reproduce, backbone, tmp_path):
     options = ["--seeds", 1, "--set", f"backbone={backbone}", "head_width=16", "epochs=1"]
-    tables = reproduce("polar_lda", "ablation", *options)
+    tables = reproduce("reproduce_polar_lda", "ablation", *options)
     for table in tables:
         score, _, against, difference = table["no graph"]
         assert float(difference.split()[0]) == pytest.approx(
@@ -41,14 +41,36 @@ def test_the_ablation_compares_its_rows_and_trains_none_twice(reproduce, backbon
 
     written = {file: file.stat().st_mtime_ns for file in (tmp_path / "scores").iterdir()}
     assert len(written) == len(tables[0])
-    assert reproduce("polar_lda", "ablation", *options) == tables
+    assert reproduce("reproduce_polar_lda", "ablation", *options) == tables
     assert {file: file.stat().st_mtime_ns for file in (tmp_path / "scores").iterdir()} == written
 
 
 def test_the_probes_are_scored_on_each_languages_dev_rows(reproduce, backbone):
-    scores, differences = reproduce("frozen_encoders", "probes", "--set", f"backbone={backbone}")
+    scores, differences = reproduce(
+        "reproduce_frozen_encoders", "probes", "--set", f"backbone={backbone}"
+    )
     *languages, mean = map(float, scores["probe"])
     assert len(languages) == 3
     assert mean == pytest.approx(sum(languages) / 3, abs=0.001)
     assert mean > 0.6  # predicting every label gives 0.46
     assert differences["probe"][0] == "as published"
+
+
+def test_the_future_work_is_compared_with_the_papers_own_way(reproduce, backbone):
+    options = ["--set", f"backbone={backbone}", "head_width=16", "learning_rate=0.03"]
+    [prior] = reproduce("future_work", "prior", *options)
+    published, changed, difference = prior["fitted"]
+    assert float(difference.split()[0]) == pytest.approx(
+        float(changed) - float(published), abs=0.0016
+    )
+    [voids] = reproduce("future_work", "retrieval", *options)
+    assert all(float(area) > 0.8 for area, _ in voids.values())
+
+
+def test_the_default_recipe_is_scored_beside_tf_idf_and_on_an_unseen_language(reproduce, backbone):
+    options = ["--set", f"backbone={backbone}", "folds=1", "min_steps=20", "head_width=16"]
+    few, every = reproduce("default_recipe", "slices", "--languages", "eng", *options)
+    assert few == every  # the language has under 300 rows
+    assert all(float(score) > 0.9 for score in few["eng"][:2])
+    [unseen] = reproduce("default_recipe", "unseen", "--left-out", "hin", *options)
+    assert float(unseen["hin"][0]) > 0.95
