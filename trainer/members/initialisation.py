@@ -122,11 +122,11 @@ def _text_vectors(
     if states is None:
         token_ids = [rows.token_ids[row] for row in sample]
         return _encode(head, encoder, token_ids, rows.pad_id, head.text_vectors)
-    vectors = []
-    for chunk in np.split(sample, range(32, len(sample), 32)):
-        lower, mask = states.batch(chunk)
-        vectors.append(head.text_vectors(head.top_states(lower, mask), mask))
-    return torch.cat(vectors)
+    vectors = torch.empty(len(sample), states.width)
+    for batch in batches_by_length(rows.lengths[sample].tolist(), vectors.device):
+        lower, mask = states.batch(sample[batch])
+        vectors[batch] = head.text_vectors(head.top_states(lower, mask), mask)
+    return vectors
 
 
 @torch.no_grad()
