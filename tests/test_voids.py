@@ -4,6 +4,7 @@ import pytest
 from synthetic import posts, write_csv
 
 from modeling_polar import PolarError
+from polar_trainer import train
 
 QUICK = {"members": {"characters": {"lexical": True}}, "combine": "blend"}
 
@@ -34,6 +35,9 @@ def test_a_label_that_was_not_annotated_is_learned_from_other_languages(
     assert model.config.unsupported == {"ita": ["political"]}
     results = model.predict(["the day vote bus tea", "the day walk bus tea"], "ita")
     assert [result["labels"] for result in results] == [["political"], []]
+
+    later = train(file, out=tmp_path / "later", from_model=tmp_path / "m")
+    assert later.config.recipe["not_annotated"] == {}
 
 
 def test_a_label_must_be_annotated_somewhere(fit, file, tmp_path):

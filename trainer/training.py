@@ -177,11 +177,13 @@ def _dev_corpus(
 
 
 def _saved_recipe(config: PolarConfig) -> dict[str, Any] | None:
-    """With its members in the model's order again, since a saved config has its keys sorted."""
+    """The recipe for new rows, of which the old rows' `not_annotated` says nothing."""
     if not config.recipe:
         return None
+    # A saved config has its keys sorted, and the blend needs the members in the model's order.
     members = config.recipe["members"]
-    return config.recipe | {"members": {name: members[name] for name in config.members} | members}
+    members = {name: members[name] for name in config.members} | members
+    return config.recipe | {"members": members, "not_annotated": {}}
 
 
 def _saved_decision(
