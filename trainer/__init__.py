@@ -7,11 +7,12 @@ from modeling_polar.errors import PolarError
 
 if TYPE_CHECKING:
     from .evaluation.scoring import evaluate
+    from .loading import load_ready_model
     from .training import train
 
-__all__ = ["PolarError", "evaluate", "train"]
+__all__ = ["PolarError", "evaluate", "load_ready_model", "train"]
 
-_MODULES = {"evaluate": ".evaluation.scoring", "train": ".training"}
+_MODULES = {"evaluate": ".evaluation.scoring", "load_ready_model": ".loading", "train": ".training"}
 
 
 def __getattr__(name: str) -> Any:

@@ -23,6 +23,7 @@ from modeling_polar.quiet import quiet_transformers
 from modeling_polar.upper_layers import UpperLayers
 
 from .precision import compute_dtype
+from .ready import announced_folder
 
 
 def load_model(model: str | os.PathLike) -> PolarModel:
@@ -36,10 +37,15 @@ def load_model(model: str | os.PathLike) -> PolarModel:
         return PolarModel.from_pretrained(model, dtype=torch.float32)
 
 
-def load_for_scoring(model: str | os.PathLike, precision: str) -> PolarModel:
-    """A saved model on the best device, with its encoders in this precision."""
+def load_ready_model() -> PolarModel:
+    """The model that comes with the package: POLAR's 12 labels in 22 languages, non-commercial."""
+    return load_model(announced_folder())
+
+
+def load_for_scoring(model: str | os.PathLike | None, precision: str) -> PolarModel:
+    """A saved model, or the ready one, on the best device, with its encoders in this precision."""
     dtype = compute_dtype(precision, best_device())
-    loaded = load_model(model)
+    loaded = load_ready_model() if model is None else load_model(model)
     for module in loaded.modules():
         if module is loaded.encoders or isinstance(module, UpperLayers):
             module.to(dtype)

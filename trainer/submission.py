@@ -74,7 +74,7 @@ def read_entries(
 
 
 def write_submission(
-    entries: list[Entry], model: str | os.PathLike, precision: str, out: Path
+    entries: list[Entry], model: str | os.PathLike | None, precision: str, out: Path
 ) -> None:
     if out.suffix.lower() != ".zip" or out.is_dir():
         raise PolarError(f"{out} is no name for a zip file.\nFor example: --out submission.zip")

@@ -11,7 +11,7 @@ DATA_HELP = (
 
 
 def add_model(parser: ArgumentParser) -> None:
-    parser.add_argument("--model", required=True, metavar="DIR|HUB_ID", help="a trained model")
+    parser.add_argument("--model", metavar="DIR|HUB_ID", help="default: the ready model")
     parser.add_argument(
         "--precision",
         choices=PRECISIONS,

@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 def evaluate(
     data: str | os.PathLike,
-    model: str | os.PathLike,
+    model: str | os.PathLike | None = None,
     *,
     split: str = "test",
     labels: Sequence[str] = (),
@@ -42,7 +42,7 @@ def evaluate(
     """The model's macro-F1 on `data`, and its scores for each language and label.
 
     It is scored on `labels`, on those of a POLAR `subtask`, or else on all that the data has too.
-    `save` names a file for each row's scores.
+    `save` names a file for each row's scores. With no `model`, it scores the ready one.
     """
     if save is not None and Path(save).suffix != ".safetensors":
         raise PolarError(f"{save} is no name for scores.\nFor example: --save scores.safetensors")
