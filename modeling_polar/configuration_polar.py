@@ -10,6 +10,7 @@ from .conventions import NO_LANGUAGE, POOLED, name_key
 from .errors import PolarError
 
 FORMAT_VERSION = 1
+REQUIREMENTS = ("torch>=2.13", "transformers>=5.27,<6")
 
 
 class PolarConfig(PreTrainedConfig):
@@ -34,6 +35,7 @@ class PolarConfig(PreTrainedConfig):
         blend: The coefficients [languages + 1, labels, inputs] of `ensemble.blend_inputs`.
         thresholds: `{language: {label: threshold}}`, 0.5 where it is silent.
         unsupported: `{language: labels}` that training saw next to no positive example of.
+        trained_on: The benchmarks that it learned from, whose licence and credit it carries.
         recipe: The recipe that trained the model.
 
     Weights and thresholds are here, not in buffers, so that loading in bf16 does not round them.
@@ -56,6 +58,7 @@ class PolarConfig(PreTrainedConfig):
     blend: list[list[list[float]]] = field(default_factory=list)
     thresholds: dict[str, dict[str, float]] = field(default_factory=dict)
     unsupported: dict[str, list[str]] = field(default_factory=dict)
+    trained_on: list[str] = field(default_factory=list)
     recipe: dict[str, Any] | None = None
 
     def __post_init__(self, **kwargs: Any) -> None:
@@ -71,6 +74,12 @@ class PolarConfig(PreTrainedConfig):
             "AutoConfig": "configuration_polar.PolarConfig",
             "AutoModel": "modeling_polar.PolarModel",
             "AutoModelForSequenceClassification": "modeling_polar.PolarModel",
+        }
+        self.custom_pipelines = {
+            "text-classification": {
+                "impl": "text_classification.PolarPipeline",
+                "pt": ["AutoModel"],
+            }
         }
         super().__post_init__(**kwargs)
 
@@ -91,6 +100,12 @@ class PolarConfig(PreTrainedConfig):
     @property
     def members(self) -> list[str]:
         return list(dict.fromkeys(head["member"] for head in self.heads))
+
+    @property
+    def requirements(self) -> list[str]:
+        """What pip must install for the saved model to load."""
+        libraries = {head["settings"].get("library") for head in self.heads} - {None}
+        return [*REQUIREMENTS, *sorted(libraries)]
 
     def weight_table(self) -> list[list[float]]:
         """The members' weights [languages + 1, members]."""

@@ -47,7 +47,7 @@ class Ensemble:
         slots = torch.as_tensor(self.slots, device=logits.device)
         # The chances of yes and of no are kept apart, since 1 - p loses a small one's digits.
         chances = torch.stack([logits, -logits]).sigmoid() * shares
-        members = logits.new_zeros(2, len(logits), len(config.members) * len(config.labels))
+        members = logits.new_zeros(2, logits.shape[0], len(config.members) * len(config.labels))
         members = members.index_add(2, slots, chances).unflatten(2, (len(config.members), -1))
         tiny = torch.finfo(logits.dtype).tiny
         if config.combine == "blend":

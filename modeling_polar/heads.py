@@ -21,7 +21,7 @@ def pool(states: Tensor, attention_mask: Tensor, pooling: str) -> Tensor:
     if pooling == "mean":
         return mean_pool(states, attention_mask)
     places = attention_mask.argmax(1) if pooling == "first" else attention_mask.cumsum(1).argmax(1)
-    return states[torch.arange(len(states)), places]
+    return states[torch.arange(states.shape[0]), places]
 
 
 class Standardizer(nn.Module):

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence, Sized
-from typing import Any, Self
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import torch
@@ -14,6 +16,7 @@ from transformers.utils import SAFE_WEIGHTS_NAME, cached_file
 
 from .configuration_polar import PolarConfig
 from .conventions import POOLED
+from .documents import outdated, read_documents, write_documents
 from .encoders import build_encoder
 from .ensemble import Ensemble
 from .errors import PolarError
@@ -21,12 +24,19 @@ from .head_types import build_head
 from .lexical import LexicalHead
 from .linking import base_tensors, base_tokenizer, restored
 from .losses import LOSSES
-from .scoring import Prediction, predictions
+from .scoring import Prediction, predictions, token_batches
+from .uploading import check_token, upload
 from .views import PLAIN, View
+
+if TYPE_CHECKING:
+    # transformers saves the files that this one imports, and a saved model needs these too.
+    from .handler import EndpointHandler  # noqa: F401
+    from .text_classification import PolarPipeline  # noqa: F401
 
 # How to reach the Hub, and where in a repository the model is.
 HUB_ARGUMENTS = ("cache_dir", "force_download", "local_files_only", "token")
 PLACE_ARGUMENTS = ("revision", "subfolder")
+PUSH_ARGUMENTS = ("push_to_hub", "repo_id", "private", "token", "commit_message", "create_pr")
 
 
 class PolarModel(PreTrainedModel):
@@ -68,6 +78,7 @@ class PolarModel(PreTrainedModel):
                 by_encoder.setdefault(head["encoder"], []).append(index)
             else:
                 self.lexical_heads.append(index)
+        self.documents: dict[str, str] = {}
         self.post_init()
 
     def _init_weights(self, module: nn.Module) -> None:
@@ -92,12 +103,7 @@ class PolarModel(PreTrainedModel):
             token_type_ids: Accepted because tokenizers return them. One text has one type.
             encoder_states: [texts, tokens, state] in place of `input_ids`, if there is one encoder.
         """
-        if self.lexical_heads or set(self.readers) != {PLAIN}:
-            reads = "the characters of" if self.lexical_heads else "prompts or label names beside"
-            raise PolarError(
-                f"This model reads {reads} a text, so token ids are not enough.\n"
-                'Give it the texts: model.predict(["…"])'
-            )
+        self.check_token_ids_suffice('Give it the texts: model.predict(["…"])')
         inputs = input_ids if encoder_states is None else encoder_states
         if inputs is None:
             raise PolarError("The model needs input_ids. For texts, use model.predict.")
@@ -108,12 +114,32 @@ class PolarModel(PreTrainedModel):
         columns = self.head_logits(PLAIN, inputs, attention_mask, language_ids)
         logits = self.ensemble.combine(columns, language_ids)
 
+        if self.training and logits.requires_grad:
+            self.documents = outdated(self.documents)
         loss: Any = None
         if labels is not None:
             arguments = dict(self.config.loss)
             loss = LOSSES[arguments.pop("type")](logits, labels, **arguments)
         output = SequenceClassifierOutput(loss=loss, logits=logits)
         return output.to_tuple() if return_dict is False else output
+
+    def check_token_ids_suffice(self, advice: str) -> None:
+        if self.lexical_heads or set(self.readers) != {PLAIN}:
+            reads = "the characters of" if self.lexical_heads else "prompts or label names beside"
+            raise PolarError(
+                f"This model reads {reads} a text, so token ids are not enough.\n{advice}"
+            )
+
+    def text_logits(self, texts: list[str], language_ids: Tensor) -> Tensor:
+        """[texts] → logits [texts, labels], on the CPU."""
+        columns = torch.zeros(len(texts), len(self.ensemble.slots))
+        for view in self.readers:
+            for batch, (input_ids, mask) in token_batches(self, texts, view):
+                languages = language_ids[batch].to(self.device)
+                columns[batch] += self.head_logits(view, input_ids, mask, languages).cpu()
+        for head in self.lexical_heads:
+            columns[:, self.ensemble.columns[head]] = self.heads[head](texts, language_ids)
+        return self.ensemble.combine(columns, language_ids)
 
     def head_logits(
         self, view: View, inputs: Tensor, attention_mask: Tensor, language_ids: Tensor
@@ -214,6 +240,7 @@ class PolarModel(PreTrainedModel):
                 f"{min(report['missing_keys'])} is missing.\nCopy or download the model again."
             )
         model.config.base = None
+        model.documents = read_documents(path, **location)
         model.tokenizer = (
             base_tokenizer(base, **hub)
             if base
@@ -224,10 +251,28 @@ class PolarModel(PreTrainedModel):
     def save_pretrained(  # type: ignore[override]
         self, save_directory: str | os.PathLike, is_main_process: bool = True, **kwargs: Any
     ) -> None:
-        """Write the weights, the config, the tokenizer and the code that loads them."""
+        """Write the weights, config, tokenizer and card, and the code that runs the model."""
+        pushing = {name: kwargs.pop(name) for name in PUSH_ARGUMENTS if name in kwargs}
         if is_main_process:
             self.tokenizer.save_pretrained(save_directory)
+            needs = {"requirements.txt": "".join(f"{n}\n" for n in self.config.requirements)}
+            write_documents(self.documents | needs, save_directory)
         super().save_pretrained(save_directory, is_main_process=is_main_process, **kwargs)
+        if pushing.pop("push_to_hub", False) and is_main_process:
+            self.push_to_hub(pushing.pop("repo_id", Path(save_directory).name), **pushing)
+
+    def push_to_hub(
+        self, repo_id: str, *, max_shard_size: int | str = "2GB", **options: Any
+    ) -> Any:  # type: ignore[override]
+        """Upload all that `save_pretrained` writes, in one commit.
+
+        The `options` are `private`, `revision`, `token`, `commit_message`, `commit_description`
+        and `create_pr`.
+        """
+        check_token(options.get("token"))
+        with TemporaryDirectory() as folder:
+            self.save_pretrained(folder, max_shard_size=max_shard_size)
+            return upload(Path(folder), repo_id, **options)
 
 
 def _texts_in(languages: np.ndarray, language_ids: Tensor) -> Tensor | slice:

@@ -12,7 +12,7 @@ from .configuration_polar import PolarConfig
 from .conventions import NO_LANGUAGE, POOLED
 from .encoders import batches_by_length, pad
 from .errors import PolarError
-from .views import tokenize
+from .views import PLAIN, View, tokenize
 
 CHUNK_TEXTS = 2048
 
@@ -29,7 +29,7 @@ def predictions(
     language: str | Iterable[str | None] | None,
     threshold: float | Mapping[str, float] | None,
 ) -> Iterator[Prediction]:
-    """One prediction for each text, in order. `model` is a `PolarModel` in evaluation mode."""
+    """One prediction for each text, in order. `model` is in evaluation mode."""
     config: PolarConfig = model.config
     thresholds = config.threshold_table(threshold)
     if language is None or isinstance(language, str):
@@ -46,6 +46,22 @@ def predictions(
                 scores=dict(zip(config.labels, row, strict=True)),
                 language=config.language_rows[language_id],
             )
+
+
+def label_scores(prediction: Prediction) -> list[dict[str, Any]]:
+    """As the Hub's widgets and pipelines write them: the highest first."""
+    ranked = sorted(prediction["scores"].items(), key=lambda pair: -pair[1])
+    return [{"label": label, "score": score} for label, score in ranked]
+
+
+def token_batches(
+    model: Any, texts: list[str], view: View = PLAIN
+) -> Iterator[tuple[list[int], list[Tensor]]]:
+    """The indices of texts of like length, with their `input_ids` and `attention_mask`."""
+    token_ids = tokenize(model.tokenizer, texts, model.config.max_tokens, view)
+    for batch in batches_by_length([len(ids) for ids in token_ids], model.device):
+        padded = pad([token_ids[index] for index in batch], model.tokenizer.pad_token_id or 0)
+        yield batch, [tensor.to(model.device) for tensor in padded]
 
 
 def _language_id(config: PolarConfig, code: str | None) -> int:
@@ -65,17 +81,9 @@ def _probabilities(model: Any, texts: list[str], language_ids: list[int]) -> Ten
     """[texts, labels]. A blank text shows nothing, and scores 0."""
     for text in texts:
         if not isinstance(text, str):
-            raise PolarError(f'Every text must be a string, but one is {text!r}. Use "" for none.')
-    languages = torch.tensor(language_ids)
-    columns = torch.zeros(len(texts), len(model.ensemble.slots))
-    for view in model.readers:
-        token_ids = tokenize(model.tokenizer, texts, model.config.max_tokens, view)
-        for batch in batches_by_length([len(ids) for ids in token_ids], model.device):
-            padded = pad([token_ids[index] for index in batch], model.tokenizer.pad_token_id or 0)
-            inputs = [tensor.to(model.device) for tensor in (*padded, languages[batch])]
-            columns[batch] += model.head_logits(view, *inputs).cpu()
-    for head in model.lexical_heads:
-        columns[:, model.ensemble.columns[head]] = model.heads[head](texts, languages)
-    scores = model.ensemble.combine(columns, languages).sigmoid()
+            raise PolarError(
+                f'Every text must be a string, but one is {text!r:.40}. Use "" for none.'
+            )
+    scores = model.text_logits(texts, torch.tensor(language_ids)).sigmoid()
     scores[torch.tensor([not text.strip() for text in texts])] = 0
     return scores

@@ -1,8 +1,10 @@
 """Tiny local encoders, and models trained on them. No test reaches the network."""
 
 import os
+import tempfile
 
 os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["HF_MODULES_CACHE"] = tempfile.mkdtemp()
 
 import pytest
 import torch
@@ -92,6 +94,15 @@ def best_dir(fit, data, tmp_path_factory):
 def grouped_dir(fit, data, tmp_path_factory):
     out = tmp_path_factory.mktemp("grouped")
     fit(data, out, "polar-lda-frozen", epochs=3)
+    return out
+
+
+@pytest.fixture(scope="session")
+def student_dir(backbone, data, model_dir, tmp_path_factory):
+    out = tmp_path_factory.mktemp("student")
+    settings = "min_steps=300", "layers=1", "learning_rate=0.003", "embedding_learning_rate=0.02"
+    arguments = data, "--model", model_dir, "--out", out, "--backbone", backbone, "--set", *settings
+    assert main(["distill", *map(str, arguments)]) == 0
     return out
 
 

@@ -40,3 +40,9 @@ TEXTS = [row["text"] for row in posts(12, seed=99)]
 
 def scores(model, texts=TEXTS, language=None):
     return np.array([list(row["scores"].values()) for row in model.predict(texts, language)])
+
+
+def ranked_scores(results):
+    """A pipeline's results, in the shape that `scores` gives."""
+    by_label = [{entry["label"]: entry["score"] for entry in result} for result in results]
+    return np.array([[own[label] for label in MARKERS] for own in by_label])

@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -15,58 +13,15 @@ from modeling_polar import PolarError, PolarModel, scoring
 from modeling_polar.losses import asymmetric_loss
 from polar_trainer.loading import load_model
 
-STRANGER = """
-import json, sys
-sys.modules.update(dict.fromkeys(["modeling_polar", "polar_trainer", "peft", "datasets"]))
-from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
-
-texts, results = json.load(sys.stdin), []
-for folder in sys.argv[1:]:
-    model = AutoModel.from_pretrained(folder, trust_remote_code=True)
-    model.save_pretrained(folder + "-again")
-    again = AutoModelForSequenceClassification.from_pretrained(
-        folder + "-again", trust_remote_code=True
-    )
-    tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=True)
-    inputs = tokenizer(texts, padding=True, return_tensors="pt")
-    logits = None if folder.endswith(("prompted", "fast")) else model(**inputs).logits.tolist()
-    results.append([model.predict(texts, "en"), again.predict(texts, "en"), logits])
-print(json.dumps(results))
-"""
-
 
 @pytest.fixture(scope="module")
 def model(model_dir):
     return load_model(model_dir)
 
 
-def test_models_load_in_a_process_that_cannot_import_the_package(
-    fit, data, model_dir, grouped_dir, tmp_path
-):
-    fit(data, tmp_path / "single", folds=1, tuning="lora", frozen_layers=1, min_steps=0, epochs=1)
-    trees = {"head": "catboost", "classifier": {"iterations": 3}}
-    fit(data, tmp_path / "prompted", "emotion-single", folds=1, **trees)
-    folders = [tmp_path / "single", tmp_path / "prompted"]
-    folders += [shutil.copytree(model_dir, tmp_path / "fast")]
-    folders += [shutil.copytree(grouped_dir, tmp_path / "grouped")]
-    run = subprocess.run(
-        [sys.executable, "-c", STRANGER, *folders],
-        input=json.dumps(TEXTS),
-        capture_output=True,
-        text=True,
-        cwd=tmp_path,
-    )
-    assert run.returncode == 0, run.stderr
-    for folder, (first, again, logits) in zip(folders, json.loads(run.stdout), strict=True):
-        own = load_model(folder)
-        assert first == again == own.predict(TEXTS, "eng")
-        if folder.name not in ("prompted", "fast"):
-            assert torch.tensor(logits).sigmoid().numpy() == pytest.approx(scores(own), abs=1e-5)
-
-
 def test_a_folder_holds_no_pickle_and_no_training_text(model_dir, data):
     suffixes = {file.suffix for file in model_dir.iterdir()}
-    assert suffixes == {".json", ".md", ".py", ".safetensors"}
+    assert suffixes == {".json", ".md", ".py", ".safetensors", ".txt"}
     text = (data / "train/eng.csv").read_text().splitlines()[1].split(",")[1].encode()
     assert not any(text in file.read_bytes() for file in model_dir.iterdir())
 

@@ -92,7 +92,7 @@ def test_a_saved_model_learns_and_scores_as_it_did_in_its_run(name, data, backbo
     card = (tmp_path / "model/README.md").read_text()
     assert ("embeddings of its training texts" in card) == (name == "svc")
     suffixes = {file.suffix for file in (tmp_path / "model").iterdir()}
-    assert suffixes == {".json", ".md", ".py", ".safetensors"}
+    assert suffixes == {".json", ".md", ".py", ".safetensors", ".txt"}
 
 
 def test_a_language_is_scored_by_its_own_head_and_any_other_by_all(backbone, tmp_path):

@@ -21,7 +21,7 @@ def test_a_void_is_named_and_marked_and_its_zeros_stay(fit, file, tmp_path, capl
     assert "positive for: political in ita." in caplog.text
     assert "--set 'not_annotated={ita: [political]}'" in caplog.text
     assert model.config.unsupported == {"ita": ["political"]}
-    assert '{"ita": ["political"]}' in (tmp_path / "m/README.md").read_text()
+    assert "| ita | political |" in (tmp_path / "m/README.md").read_text()
     results = model.predict(["the day vote bus tea"] * 2, ["eng", "ita"])
     assert [result["labels"] for result in results] == [["political"], []]
 

@@ -49,6 +49,10 @@ def transposed(grid: Grid) -> Grid:
 
 def markdown(grid: Grid) -> str:
     """A Markdown table in which no cell is read as markup."""
-    markup = r"[\\`*_<>|&~$]|(?<=\])[(\[]"
-    header, *rows = ([re.sub(markup, r"\\\g<0>", " ".join(c.split())) for c in row] for row in grid)
+    header, *rows = ([*map(markdown_text, row)] for row in grid)
     return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
+
+
+def markdown_text(text: str) -> str:
+    """On one line, and with its markup escaped. It must not start a line."""
+    return re.sub(r"[\\`*_<>|&~$]|(?<=\])[(\[]", r"\\\g<0>", " ".join(text.split()))

@@ -24,11 +24,12 @@ from modeling_polar.upper_layers import UpperLayers
 
 from .precision import compute_dtype
 from .ready import announced_folder
+from .student import MULTI_LABEL, Classifier, Student
 
 
 def load_model(model: str | os.PathLike) -> PolarModel:
     """A saved model in fp32. This package's code runs it, never the code that came with it."""
-    with _loading(model, "model"):
+    with loading(model, "model"):
         if PreTrainedConfig.get_config_dict(model)[0].get("model_type") != PolarConfig.model_type:
             raise PolarError(
                 f"{model} is not a finished polar-lda model.\n"
@@ -42,12 +43,23 @@ def load_ready_model() -> PolarModel:
     return load_model(announced_folder())
 
 
-def load_for_scoring(model: str | os.PathLike | None, precision: str) -> PolarModel:
-    """A saved model, or the ready one, on the best device, with its encoders in this precision."""
-    dtype = compute_dtype(precision, best_device())
-    loaded = load_ready_model() if model is None else load_model(model)
+def load_classifier(model: str | os.PathLike | None) -> Classifier:
+    """A saved model, a student, or with None the ready model."""
+    if model is None:
+        return load_ready_model()
+    with loading(model, "model"):
+        config = PreTrainedConfig.get_config_dict(model)[0]
+        if config.get("problem_type") == MULTI_LABEL and "auto_map" not in config:
+            return Student.from_pretrained(model)
+    return load_model(model)
+
+
+def load_for_scoring(model: str | os.PathLike | None, precision: str) -> Classifier:
+    """On the best device, and with its encoders in this precision."""
+    dtype, loaded = compute_dtype(precision, best_device()), load_classifier(model)
+    encoders = loaded.network if isinstance(loaded, Student) else loaded.encoders
     for module in loaded.modules():
-        if module is loaded.encoders or isinstance(module, UpperLayers):
+        if module is encoders or isinstance(module, UpperLayers):
             module.to(dtype)
     return loaded.to(best_device())
 
@@ -57,8 +69,21 @@ def best_device() -> torch.device:
 
 
 def load_tokenizer(backbone: str) -> PreTrainedTokenizerBase:
-    with _loading(backbone, "encoder"):
+    with loading(backbone, "encoder"):
         return AutoTokenizer.from_pretrained(backbone, trust_remote_code=False)
+
+
+def encoder_config(backbone: str | Path, layers: int | None) -> PreTrainedConfig:
+    """Cut to at most `layers` layers."""
+    with loading(backbone, "encoder"):
+        config = AutoConfig.from_pretrained(backbone, trust_remote_code=False)
+    if config.is_encoder_decoder:
+        raise PolarError(f"{backbone} has a decoder too.\nChoose a plain encoder as --backbone.")
+    if layers and layers < config.num_hidden_layers:
+        config.num_hidden_layers = layers
+        if getattr(config, "layer_types", None):
+            config.layer_types = config.layer_types[:layers]
+    return config
 
 
 def load_encoder(
@@ -68,23 +93,15 @@ def load_encoder(
 
     `adapter` names a subfolder of the backbone with a LoRA adapter, which is merged in.
     """
-    with _loading(backbone, "encoder"):
-        config = AutoConfig.from_pretrained(backbone, trust_remote_code=False)
-        if config.is_encoder_decoder:
-            raise PolarError(
-                f"{backbone} has a decoder too.\nChoose a plain encoder as --backbone."
-            )
-        if layers and layers < config.num_hidden_layers:
-            config.num_hidden_layers = layers
-            if getattr(config, "layer_types", None):
-                config.layer_types = config.layer_types[:layers]
+    config = encoder_config(backbone, layers)
+    with loading(backbone, "encoder"):
         encoder, report = AutoModel.from_pretrained(
             backbone, config=config, dtype=torch.float32, output_loading_info=True
         )
     if missing := set(report["missing_keys"]) & set(without_pooler(encoder).state_dict()):
         raise PolarError(f"The checkpoint of {backbone} lacks weights, such as {min(missing)}.")
     if adapter:
-        with _loading(f"{backbone}/{adapter}", "adapter"):
+        with loading(f"{backbone}/{adapter}", "adapter"):
             _merge_adapter(encoder, str(backbone), adapter)
     return encoder
 
@@ -102,7 +119,7 @@ def _merge_adapter(encoder: PreTrainedModel, backbone: str, adapter: str) -> Non
 
 
 @contextmanager
-def _loading(name: str | os.PathLike, kind: str) -> Iterator[None]:
+def loading(name: str | os.PathLike, kind: str) -> Iterator[None]:
     try:
         with quiet_transformers():
             yield

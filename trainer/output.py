@@ -3,30 +3,35 @@
 import json
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from modeling_polar import PolarConfig, PolarError, PolarModel
+from modeling_polar import PolarConfig, PolarError
 from modeling_polar.quiet import quiet_transformers
+from modeling_polar.uploading import REPLACED
 
-from .card import model_card
 from .evaluation.outcomes import HELD_OUT, Outcomes
+from .publish.card import documents
+from .student import OWN_KEY, Classifier
 
 WORK = "polar-checkpoints"
-SUMMARY = "training.json"
+SHARD_SIZE = "2GB"
 
 
-def check_output(out: Path) -> None:
-    """A run may write to a new or empty folder, to an unfinished run's, or over a polar model."""
-    if not out.exists() or (out / WORK).is_dir() or _holds_model(out):
+def check_output(out: Path, kind: Literal["model", "student"] = "model") -> None:
+    """A run may write to a new or empty folder, to an unfinished run's, or over its own kind."""
+    held = _kind_in(out)
+    if not out.exists() or held == kind or (held is None and (out / WORK).is_dir()):
         return
     if not out.is_dir() or any(not entry.name.startswith(".") for entry in out.iterdir()):
         raise PolarError(
-            f"{out} exists, and is not a polar-lda model.\n"
+            f"{out} exists, and is not a polar-lda {kind}.\n"
             f"Choose a new folder, for example: --out {out.with_suffix('') / 'model'}"
         )
 
 
-def save_model(model: PolarModel, outcomes: Outcomes, summary: dict[str, Any], out: Path) -> None:
+def save_model(
+    model: Classifier, summary: dict[str, Any], out: Path, outcomes: Outcomes | None = None
+) -> None:
     """Write the whole model beside any older one, move it into place, and clear the work away.
 
     The config goes first and comes last, so a mix of two models never looks like one. If the move
@@ -34,18 +39,14 @@ def save_model(model: PolarModel, outcomes: Outcomes, summary: dict[str, Any], o
     """
     staged = out / WORK / "model"
     shutil.rmtree(staged, ignore_errors=True)
+    model.documents = documents(model, summary)
     with quiet_transformers():
-        model.save_pretrained(staged, max_shard_size="2GB")
-    (staged / SUMMARY).write_text(json.dumps(summary, indent=2))
-    (staged / "README.md").write_text(model_card(model.config), encoding="utf-8")
-    outcomes.save(staged / HELD_OUT)
+        model.save_pretrained(staged, max_shard_size=SHARD_SIZE)
+    if outcomes is not None:
+        outcomes.save(staged / HELD_OUT)
 
     (out / "config.json").unlink(missing_ok=True)
-    for pattern in (
-        "model.safetensors",
-        "model.safetensors.index.json",
-        "model-*-of-*.safetensors",
-    ):
+    for pattern in REPLACED:
         for older in out.glob(pattern):
             older.unlink()
     for file in sorted(staged.iterdir(), key=lambda file: file.name == "config.json"):
@@ -54,9 +55,11 @@ def save_model(model: PolarModel, outcomes: Outcomes, summary: dict[str, Any], o
     shutil.rmtree(out / WORK, ignore_errors=True)
 
 
-def _holds_model(folder: Path) -> bool:
+def _kind_in(folder: Path) -> str | None:
     try:
-        config = json.loads((folder / "config.json").read_bytes())
-    except (OSError, ValueError):
-        return False
-    return isinstance(config, dict) and config.get("model_type") == PolarConfig.model_type
+        config = dict(json.loads((folder / "config.json").read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
+    if config.get("model_type") == PolarConfig.model_type:
+        return "model"
+    return "student" if OWN_KEY in config else None

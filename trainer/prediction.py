@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from modeling_polar import PolarError, PolarModel
+from modeling_polar import PolarError
 from modeling_polar.scoring import predictions
 
 from .data.columns import Reading, column_named, language_column, text_column
@@ -16,6 +16,7 @@ from .data.languages import standard_code
 from .data.sources import file_table
 from .data.tables import cell_text
 from .progress import progress_bar
+from .student import Classifier
 
 
 class Posts:
@@ -31,7 +32,7 @@ class Posts:
         self.default_language = language or self.table.language
         self.count = sum(1 for _ in self.table.rows())
 
-    def schema(self, model: PolarModel) -> pa.Schema:
+    def schema(self, model: Classifier) -> pa.Schema:
         """The columns of `labelled_rows`."""
         added = [("pred_language", pa.string())]
         for label in model.config.labels:
@@ -47,7 +48,7 @@ class Posts:
         return pa.schema([*own, *added])
 
     def labelled_rows(
-        self, model: PolarModel, thresholds: Mapping[str, float]
+        self, model: Classifier, thresholds: Mapping[str, float]
     ) -> Iterator[list[Any]]:
         rows, for_texts, for_languages = tee((cells for _, cells in self.table.rows()), 3)
         texts = (cell_text(cells[self.text]) for cells in for_texts)

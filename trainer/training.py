@@ -31,6 +31,7 @@ from .evaluation.outcomes import DEV
 from .loading import load_model
 from .members.origin import Origin
 from .output import WORK, check_output, save_model
+from .publish.credits import benchmarks_among
 from .recipes.loading import load_recipe
 from .recipes.schema import Recipe
 from .rows import Rows, build_rows
@@ -129,7 +130,10 @@ def train(
             dev_was_used=plan.uses_dev,
         )
         summary = summarise(outcomes, both_classes=subtask == 1)
-        save_model(assemble(fits, decision, plan, rows, origin), outcomes, summary, out)
+        model = assemble(fits, decision, plan, rows, origin)
+        inherited = saved.config.trained_on if saved else []
+        model.config.trained_on = sorted({*inherited, *benchmarks_among(corpus["id"][:], names)})
+        save_model(model, summary, out, outcomes)
     ranks.wait_for_everyone()
     return load_model(out)
 

@@ -4,8 +4,7 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from modeling_polar.errors import PolarError
-
+from ..extras import needing
 from ..grids import Grid, markdown, score_grid
 from ..storage import whole_file
 from .findings import SCARCE, VOID
@@ -55,12 +54,8 @@ def sections(findings: dict[str, Any]) -> dict[str, Grid]:
 
 
 def write_page(findings: dict[str, Any], folder: Path) -> None:
-    try:
+    with needing("Drawing", "matplotlib"):
         from .pictures import draw
-    except ImportError:
-        raise PolarError(
-            "Pictures need matplotlib.\nInstall it with: pip install matplotlib"
-        ) from None
     parts = [f"## {title}\n\n{markdown(grid)}" for title, grid in sections(findings).items()]
     parts += [f"## {title}\n\n![{title}]({name})\n" for name, title in draw(findings, folder)]
     with whole_file(folder / "analysis.md") as partial:

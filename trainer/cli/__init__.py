@@ -11,9 +11,11 @@ from importlib.metadata import version
 
 from modeling_polar.errors import PolarError
 
-from . import analyse, compare, evaluate, predict, submit, train
+from . import analyse, compare, distill, evaluate, export, predict, publish, serve, submit, train
 
 __all__ = ["main"]
+
+COMMANDS = train, predict, evaluate, serve, publish, distill, export, compare, analyse, submit
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -22,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=version("polar-lda"))
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for command in (train, predict, evaluate, compare, analyse, submit):
+    for command in COMMANDS:
         name = command.__name__.rpartition(".")[2]
         own = commands.add_parser(
             name, help=command.__doc__, description=command.__doc__, allow_abbrev=False
@@ -41,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(error, file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        again = " The same command goes on from here." if args.command == "train" else ""
+        again = " The same command goes on from here." * (args.command in ("train", "distill"))
         print(f"\nStopped.{again}", file=sys.stderr)
         return 130
     return 0

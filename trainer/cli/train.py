@@ -31,7 +31,8 @@ def run(args: Namespace) -> None:
 
     settings = parse_changes(args.set)
 
-    from ..output import SUMMARY
+    from modeling_polar.documents import SUMMARY
+
     from ..training import train
     from .display import print_scores
 

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -113,12 +113,12 @@ def cached_states(
     return kind([stored[key] for key in keys], width, number)
 
 
-def weights_digest(model: PreTrainedModel) -> str:
+def weights_digest(model: Any) -> str:
     """The same for two models with the same architecture and weights, wherever they came from."""
     settings = json.dumps(describe_encoder(model), sort_keys=True)
     digest = hashlib.sha256(settings.encode())
     for tensor in model.state_dict().values():
-        digest.update(tensor.cpu().contiguous().numpy())
+        digest.update(tensor.cpu().reshape(-1).view(torch.uint8).numpy())
     return digest.hexdigest()[:32]
 
 

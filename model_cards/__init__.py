@@ -1,0 +1,1 @@
+"""The card template and the ready model's card, installed as `polar_trainer.model_cards`."""

@@ -1,0 +1,46 @@
+"""Train a small student of a stock architecture on a model's scores."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from modeling_polar.errors import PolarError
+
+from . import options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", metavar="DATA", help=f"texts, with or without labels: {options.DATA_HELP}")
+    add("--out", type=Path, required=True, metavar="DIR", help="a killed run resumes in it")
+    options.add_model(parser)
+    add("--backbone", metavar="ID", help="the student's encoder (default: multilingual MiniLM)")
+    options.add_list(parser, "--set", "KEY=VALUE", "change the student, for example: layers=4")
+    options.add_languages(parser)
+    options.add_reading(parser)
+
+
+def run(args: Namespace) -> None:
+    from pydantic import ValidationError
+
+    from ..data.columns import Reading
+    from ..publish.distilling import distill
+    from ..publish.schooling import Schooling
+    from ..recipes.loading import parse_changes
+
+    settings = parse_changes(args.set) | ({"backbone": args.backbone} if args.backbone else {})
+    try:
+        plan = Schooling(**settings)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise PolarError(
+            f"{fault['loc'][0]}: {fault['msg']}.\n"
+            f"A student's settings are: {', '.join(Schooling.model_fields)}"
+        ) from None
+    reading = Reading(args.text_column, args.language_column, encoding=args.encoding)
+    summary = distill(
+        args.data, args.model, args.out, plan, reading, args.languages, args.precision
+    )
+    print(
+        f"Macro-F1 against the teacher's decisions, on {summary['rows']['held_out']} held-out "
+        f"texts: {summary['agreement']['macro_f1']:.3f}\nThe student is in {args.out}"
+    )

@@ -1,0 +1,44 @@
+"""Export a model to ONNX, and compare the export with it."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from modeling_polar.errors import PolarError
+
+from ..extras import needing
+from . import options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--onnx", action="store_true", required=True, help="the format")
+    add("--model", metavar="DIR|HUB_ID", help="one whose input is token ids")
+    add("--out", type=Path, default=Path("model.onnx"), metavar="FILE", help="default: model.onnx")
+    add("--data", metavar="DATA", help="compare on this file or test split, not on a few examples")
+    options.add_reading(parser)
+
+
+def run(args: Namespace) -> None:
+    if args.out.suffix.lower() != ".onnx" or args.out.is_dir():
+        raise PolarError(f"{args.out} is no name for an ONNX file.\nFor example: --out model.onnx")
+
+    from ..data.columns import Reading
+    from ..data.corpus import read_corpus
+    from ..data.sources import required_split
+    from ..loading import load_classifier
+
+    with needing("ONNX", "onnxruntime", "onnxscript"):
+        from ..publish.exporting import export_onnx
+
+    model, rows = load_classifier(args.model), []
+    if args.data:
+        reading = Reading(args.text_column, args.language_column, encoding=args.encoding)
+        tables = required_split(args.data, "test", reading)
+        corpus = read_corpus(tables, reading, expected=model.config.labels)
+        rows = list(zip(corpus["text"][:], corpus["language"][:], strict=True))
+    found = export_onnx(model, args.out, rows)
+    print(
+        f"{args.out} gives the model's decisions on {found.same_decisions} of {found.texts} texts "
+        f"({found.same_decisions / found.texts:.2%}).\n"
+        f"The largest difference in a score is {found.largest_difference:.1e}."
+    )

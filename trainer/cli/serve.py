@@ -1,0 +1,22 @@
+"""Open a page that scores a typed post, or labels an uploaded file."""
+
+from argparse import ArgumentParser, Namespace
+
+from ..extras import needing
+from . import options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_model(parser)
+    parser.add_argument("--host", default="127.0.0.1", help="default: this computer only")
+    parser.add_argument("--port", type=int, help="default: the first free one from 7860")
+
+
+def run(args: Namespace) -> None:
+    from ..loading import load_for_scoring
+
+    with needing("The page", "gradio"):
+        from ..publish.page import serve
+
+    model = load_for_scoring(args.model, args.precision)
+    serve(model, args.model or "Polarization", server_name=args.host, server_port=args.port)
