@@ -20,7 +20,7 @@ class PolarConfig(PreTrainedConfig):
         labels: The label names, in the order of the logits.
         languages: The language codes, in the order of `language_ids`.
         language_aliases: Other codes for those languages, such as `{"en": "eng"}`.
-        max_tokens: How many tokens of a text are read.
+        max_tokens: How many tokens are read at once. A longer text is scored in windows.
         encoders: For each encoder, `{"config": its own config as a dict}`.
         base: In a linked model's folder, the Hub `id` and `revision` of the pretrained encoder.
         heads: For each head, the `member` that it is a fold of, the index of its `encoder`, and
@@ -35,6 +35,8 @@ class PolarConfig(PreTrainedConfig):
         blend: The coefficients [languages + 1, labels, inputs] of `ensemble.blend_inputs`.
         thresholds: `{language: {label: threshold}}`, 0.5 where it is silent.
         unsupported: `{language: labels}` that training saw next to no positive example of.
+        confusion: `{language: {label: [hits, false alarms, misses, true negatives]}}` on held-out
+            rows, at those thresholds.
         trained_on: The benchmarks that it learned from, whose licence and credit it carries.
         recipe: The recipe that trained the model.
 
@@ -58,6 +60,7 @@ class PolarConfig(PreTrainedConfig):
     blend: list[list[list[float]]] = field(default_factory=list)
     thresholds: dict[str, dict[str, float]] = field(default_factory=dict)
     unsupported: dict[str, list[str]] = field(default_factory=dict)
+    confusion: dict[str, dict[str, list[int]]] = field(default_factory=dict)
     trained_on: list[str] = field(default_factory=list)
     recipe: dict[str, Any] | None = None
 

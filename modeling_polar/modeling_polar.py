@@ -130,8 +130,8 @@ class PolarModel(PreTrainedModel):
                 f"This model reads {reads} a text, so token ids are not enough.\n{advice}"
             )
 
-    def text_logits(self, texts: list[str], language_ids: Tensor) -> Tensor:
-        """[texts] → logits [texts, labels], on the CPU."""
+    def window_logits(self, texts: list[str], language_ids: Tensor) -> Tensor:
+        """[texts], each cut to `max_tokens` → logits [texts, labels], on the CPU."""
         columns = torch.zeros(len(texts), len(self.ensemble.slots))
         for view in self.readers:
             for batch, (input_ids, mask) in token_batches(self, texts, view):
@@ -182,6 +182,7 @@ class PolarModel(PreTrainedModel):
         Args:
             language: One code for all texts, or one for each. A text with none, or with one that
                 the model was not trained on, gets the pooled settings and the language `"und"`.
+                `"auto"` identifies it from the text.
             threshold: Overrides the model's thresholds, for all labels or for those named.
         """
         texts = [texts] if isinstance(texts, str) else texts

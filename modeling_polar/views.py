@@ -27,7 +27,12 @@ def tokenize(
 ) -> list[list[int]]:
     """Token ids of `prompt text [SEP] pair`. It is the text's end that is cut to fit."""
     cut = [view.prompt + text.strip()[: max_tokens * MAX_CHARACTERS_PER_TOKEN] for text in texts]
-    # Half of an emoji, as a cut JSON string may hold, would stop the tokenizer.
-    cut = [text.encode(errors="ignore").decode() for text in cut]
     pairs = [view.pair] * len(cut) if view.pair else None
-    return tokenizer(cut, pairs, truncation="only_first", max_length=max_tokens)["input_ids"]
+    return tokenizer(
+        [*map(well_formed, cut)], pairs, truncation="only_first", max_length=max_tokens
+    )["input_ids"]
+
+
+def well_formed(text: str) -> str:
+    """With ? for half of an emoji, which JSON can hold and a tokenizer cannot read."""
+    return text.encode(errors="replace").decode()

@@ -1,4 +1,4 @@
-"""What both papers' scripts share: a list of runs that can be stopped and resumed, and a page."""
+"""What the experiments share: a list of runs that can be stopped and resumed, and a page."""
 
 import hashlib
 import os
@@ -43,6 +43,7 @@ def main(parser: ArgumentParser, benchmark: str, parts: Mapping[str, Part]) -> i
         for name in args.parts:
             tables = parts[name](args)
             page = "\n".join(f"## {title}\n\n{markdown(grid)}" for title, grid in tables.items())
+            args.out.mkdir(parents=True, exist_ok=True)
             (args.out / f"{name}.md").write_text(page, encoding="utf-8")
             print(page)
     except (PolarError, OSError) as error:

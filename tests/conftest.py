@@ -1,6 +1,7 @@
 """Tiny local encoders, and models trained on them. No test reaches the network."""
 
 import os
+import shutil
 import tempfile
 
 os.environ["HF_HUB_OFFLINE"] = "1"
@@ -104,6 +105,16 @@ def student_dir(backbone, data, model_dir, tmp_path_factory):
     arguments = data, "--model", model_dir, "--out", out, "--backbone", backbone, "--set", *settings
     assert main(["distill", *map(str, arguments)]) == 0
     return out
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("needs chromium or google-chrome on PATH")
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program)
 
 
 @pytest.fixture

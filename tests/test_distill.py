@@ -48,7 +48,7 @@ def test_a_stopped_run_goes_on_to_the_same_student(distill, tmp_path, monkeypatc
 
     monkeypatch.setattr(schooling, "pad", stop_at_step_8)
     assert distill("stopped")[0] == 130
-    monkeypatch.setattr("modeling_polar.PolarModel.text_logits", lambda *_: torch.empty(0))
+    monkeypatch.setattr("modeling_polar.PolarModel.window_logits", lambda *_: torch.empty(0))
     assert distill("stopped")[0] == 0
     assert len(steps) == 8 + 12 - 5
     first, second = (scores(load_classifier(tmp_path / name)) for name in ("unbroken", "stopped"))

@@ -66,12 +66,10 @@ def test_language_codes_match_however_they_are_written_and_an_unseen_one_is_pool
         assert model.predict(TEXTS, "fra") == model.predict(TEXTS)
 
 
-def test_blank_long_and_no_texts(model):
-    blank, long = model.predict([" ", "vote " + "day " * 100_000])
+def test_blank_and_no_texts(model):
+    [blank] = model.predict(" ")
     assert blank["labels"] == []
     assert set(blank["scores"].values()) == {0}
-    [cut] = model.predict("vote " + "day " * 500)
-    assert long["scores"] == pytest.approx(cut["scores"], abs=1e-5)
     assert model.predict([]) == []
 
 

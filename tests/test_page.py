@@ -2,21 +2,17 @@
 
 import csv
 import re
-import shutil
 import socket
 
 import gradio
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from synthetic import posts, scores, write_csv
 
 from polar_trainer.cli import main
 from polar_trainer.loading import load_model
 
-CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 NAMES = {"political": "<script>", "religious": "a|b", "other": "x: y"}
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium or google-chrome on PATH")
 
 
 @pytest.fixture(scope="module")
@@ -29,16 +25,16 @@ def folder(fit, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def page(folder):
+def page(folder, browser):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     served = []
-    with pytest.MonkeyPatch.context() as patch, sync_playwright() as driver:
+    with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GRADIO_TEMP_DIR", str(folder / "gradio"))
         patch.setattr(gradio.Blocks, "block_thread", lambda blocks: served.append(blocks))
         assert main(["serve", "--model", str(folder / "model"), "--port", str(port)]) == 0
         assert served[0].server_name == "127.0.0.1"
-        page, url = driver.chromium.launch(executable_path=CHROMIUM).new_page(), served[0].local_url
+        page, url = browser.new_page(), served[0].local_url
         page.route(lambda asked: not asked.startswith(url), lambda route: route.abort())
         page.goto(url)
         expect.set_options(timeout=30_000)
@@ -50,11 +46,13 @@ def test_a_typed_post_shows_the_models_scores_and_names_stay_text(page, folder):
     page.get_by_role("tab", name="A post").click()
     page.locator("#post textarea").fill("vote the day")
     page.get_by_label("Language", exact=True).click()
-    page.get_by_role("option", name="hin").click()
+    page.get_by_role("option", name="Hindi").click()
     page.get_by_role("button", name="Score").click()
     rows = page.locator("table.scores[data-language=hin] tr[data-score]")
     expect(rows.locator("bdi")).to_have_text(list(NAMES.values()))
     expect(page.locator("tr.applies bdi")).to_have_text(["<script>"])
+    expect(page.locator(".why mark").first).to_be_visible()
+    assert "vote" in page.locator(".why mark").all_inner_texts()
     shown = [float(row.get_attribute("data-score")) for row in rows.all()]
     [expected] = scores(load_model(folder / "model"), ["vote the day"], "hin")
     assert shown == pytest.approx(expected, abs=1e-4)

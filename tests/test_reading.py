@@ -92,6 +92,11 @@ def test_another_encoding_is_read_when_it_is_named(read):
     assert read(content, encoding="cp1252")["text"][:] == ["café"]
 
 
+def test_a_cut_makes_fractions_labels(read):
+    corpus = read("text;a\nw;0,25\nx;0.5\ny;yes\nz;\n", cut=0.5)
+    assert label_matrix(corpus, ["a"]).tolist() == [[0], [1], [1], [-1]]
+
+
 def test_half_an_emoji_does_not_stop_the_reading(read):
     assert read('{"text": "so \\ud83d", "a": 1}', "posts.jsonl")["text"][:] == ["so ?"]
 
@@ -156,7 +161,8 @@ def test_in_json_an_empty_list_is_no_label_and_null_is_unknown(read):
         ('text,a\nx,1\n"open,0\ny,1\n', {}, "line 3, cannot be split"),
         ("text,a,A\nx,1,0\n", {}, "2 columns named a"),
         ("text,a\nx,1\ny,0\nz,2\n", {}, "line 4, has '2' in the column a"),
-        ("text,a\nx,0.25\ny,0.75\n", {}, "line 2, has '0.25'"),
+        ("text,a\nx,0.25\ny,0.75\n", {}, "(?s)line 2, has '0.25'.*--cut"),
+        ("text,a\nx,1\n", {"cut": 50}, "A cut lies above 0"),
         ("text,author\nx,ann\n", {}, "has no labels"),
         ("text,political\nx,1\n", {"labels": ["politcal"]}, "Did you mean political"),
         ("text,labels,shared,liked\nx,a,1,0\n", {}, "--labels labels"),
@@ -181,7 +187,7 @@ CELLS = st.text(st.characters(codec="utf-8"), max_size=12) | st.text(',;\t|"\n\r
 
 @given(
     rows=st.lists(st.lists(CELLS, min_size=2, max_size=2), max_size=6),
-    suffix=st.sampled_from([".csv", ".tsv", ".jsonl", ".parquet"]),
+    suffix=st.sampled_from([".csv", ".tsv", ".jsonl", ".parquet", ".csv.gz", ".jsonl.gz"]),
 )
 def test_any_cells_survive_writing_and_reading(tmp_path_factory, rows, suffix):
     rows = [[str(number), *cells] for number, cells in enumerate([["a", "b"], *rows])]

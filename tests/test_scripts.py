@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from polar_trainer.loading import load_model
+
 SCRIPTS = Path(__file__).parents[1] / "scripts"
 
 
@@ -74,3 +76,28 @@ def test_the_default_recipe_is_scored_beside_tf_idf_and_on_an_unseen_language(re
     assert all(float(score) > 0.9 for score in few["eng"][:2])
     [unseen] = reproduce("default_recipe", "unseen", "--left-out", "hin", *options)
     assert float(unseen["hin"][0]) > 0.95
+
+
+def test_explanations_are_measured_against_random_words(reproduce, model_dir):
+    [falls] = reproduce("analyst_checks", "faithfulness", "--model", model_dir, "--posts", 10)
+    top, other, _ = map(float, falls["score"])
+    assert top > 0.9 > 0.6 > other
+
+
+def test_intervals_cover_the_true_rate_for_a_model_that_makes_no_errors(reproduce, model_dir):
+    [table] = reproduce("analyst_checks", "coverage", "--run", model_dir)
+    _, flagged, given, corrected, _ = (int(cell[:-1]) for cell in table["all languages"])
+    assert given == 100
+    assert min(flagged, corrected) >= 88
+
+
+@pytest.mark.filterwarnings("ignore:The model was not trained")
+def test_the_bias_check_counts_each_groups_flags_by_language(model_dir):
+    model = load_model(model_dir)
+    model.config.thresholds = {
+        code: dict.fromkeys(model.config.labels, 0 if code == "hin" else 1.1)
+        for code in model.config.language_rows
+    }
+    header, *rows = runpy.run_path(SCRIPTS / "bias_check.py")["false_alarms"](model)
+    assert header[2:] == ["eng", "deu", "spa", "hin", "zho", "all"]
+    assert {tuple(row[2:]) for row in rows} == {("0%", "0%", "0%", "100%", "0%", "20%")}

@@ -24,11 +24,13 @@ from modeling_polar.upper_layers import UpperLayers
 
 from .precision import compute_dtype
 from .ready import announced_folder
+from .staging import finish_replacing
 from .student import MULTI_LABEL, Classifier, Student
 
 
 def load_model(model: str | os.PathLike) -> PolarModel:
     """A saved model in fp32. This package's code runs it, never the code that came with it."""
+    finish_replacing(Path(model))
     with loading(model, "model"):
         if PreTrainedConfig.get_config_dict(model)[0].get("model_type") != PolarConfig.model_type:
             raise PolarError(
@@ -47,6 +49,7 @@ def load_classifier(model: str | os.PathLike | None) -> Classifier:
     """A saved model, a student, or with None the ready model."""
     if model is None:
         return load_ready_model()
+    finish_replacing(Path(model))
     with loading(model, "model"):
         config = PreTrainedConfig.get_config_dict(model)[0]
         if config.get("problem_type") == MULTI_LABEL and "auto_map" not in config:

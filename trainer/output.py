@@ -7,18 +7,18 @@ from typing import Any, Literal
 
 from modeling_polar import PolarConfig, PolarError
 from modeling_polar.quiet import quiet_transformers
-from modeling_polar.uploading import REPLACED
 
 from .evaluation.outcomes import HELD_OUT, Outcomes
 from .publish.card import documents
+from .staging import STAGED, WORK, finish_replacing, replace_model
 from .student import OWN_KEY, Classifier
 
-WORK = "polar-checkpoints"
 SHARD_SIZE = "2GB"
 
 
 def check_output(out: Path, kind: Literal["model", "student"] = "model") -> None:
     """A run may write to a new or empty folder, to an unfinished run's, or over its own kind."""
+    finish_replacing(out)
     held = _kind_in(out)
     if not out.exists() or held == kind or (held is None and (out / WORK).is_dir()):
         return
@@ -32,25 +32,16 @@ def check_output(out: Path, kind: Literal["model", "student"] = "model") -> None
 def save_model(
     model: Classifier, summary: dict[str, Any], out: Path, outcomes: Outcomes | None = None
 ) -> None:
-    """Write the whole model beside any older one, move it into place, and clear the work away.
-
-    The config goes first and comes last, so a mix of two models never looks like one. If the move
-    is cut short, the finished members are still there, and the same command completes it.
-    """
-    staged = out / WORK / "model"
-    shutil.rmtree(staged, ignore_errors=True)
+    """Write the whole model beside any older one, move it into place, and clear the work away."""
+    saving = out / WORK / "saving"
+    for earlier in saving, out / STAGED:
+        shutil.rmtree(earlier, ignore_errors=True)
     model.documents = documents(model, summary)
     with quiet_transformers():
-        model.save_pretrained(staged, max_shard_size=SHARD_SIZE)
+        model.save_pretrained(saving, max_shard_size=SHARD_SIZE)
     if outcomes is not None:
-        outcomes.save(staged / HELD_OUT)
-
-    (out / "config.json").unlink(missing_ok=True)
-    for pattern in REPLACED:
-        for older in out.glob(pattern):
-            older.unlink()
-    for file in sorted(staged.iterdir(), key=lambda file: file.name == "config.json"):
-        file.replace(out / file.name)
+        outcomes.save(saving / HELD_OUT)
+    replace_model(saving, out)
     # Windows will not delete a member's file while it is mapped; the model is whole either way.
     shutil.rmtree(out / WORK, ignore_errors=True)
 

@@ -44,7 +44,7 @@ class Student(nn.Module):
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         return self.network(input_ids=input_ids, attention_mask=attention_mask).logits.float()
 
-    def text_logits(self, texts: list[str], language_ids: Tensor) -> Tensor:
+    def window_logits(self, texts: list[str], language_ids: Tensor) -> Tensor:
         logits = torch.zeros(len(texts), len(self.config.labels))
         for batch, inputs in token_batches(self, texts):
             logits[batch] = self(*inputs).cpu()

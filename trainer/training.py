@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from datetime import timedelta
 from itertools import compress
 from pathlib import Path
@@ -22,7 +21,7 @@ from .assembly import assemble
 from .data.benchmarks import chosen_labels
 from .data.columns import Reading
 from .data.corpus import in_languages, label_matrix, label_names, read_corpus
-from .data.sources import required_split, split_tables
+from .data.sources import other_split, required_split
 from .decision.decide import Decision, cross_fitted, decide
 from .decision.scores import Scores
 from .ensemble import member_languages, plan_fits, run_fits
@@ -30,11 +29,12 @@ from .estimate import time_estimate
 from .evaluation.outcomes import DEV
 from .loading import load_model
 from .members.origin import Origin
-from .output import WORK, check_output, save_model
+from .output import check_output, save_model
 from .publish.credits import benchmarks_among
 from .recipes.loading import load_recipe
 from .recipes.schema import Recipe
 from .rows import Rows, build_rows
+from .staging import WORK
 from .summary import held_out_outcomes, summarise
 from .voids import warn_of_voids, without_pairs
 
@@ -63,6 +63,8 @@ def train(
     language_column: str | None = None,
     group_column: str | None = None,
     encoding: str = "utf-8",
+    sheet: str | None = None,
+    cut: float | None = None,
 ) -> PolarModel:
     """Train a recipe on `data`, save the model in `out`, and return it.
 
@@ -84,7 +86,7 @@ def train(
         if not member.lexical and (library := member.head_settings().get("library")):
             tree_library(library)  # a missing one is named before any long work
 
-    reading = Reading(text_column, language_column, group_column, labels, encoding)
+    reading = Reading(text_column, language_column, group_column, labels, encoding, sheet, cut)
     corpus, names = _training_corpus(data, reading, languages, plan)
     if saved is not None and {*map(name_key, names)} <= {*map(name_key, saved.config.labels)}:
         names = saved.config.labels
@@ -131,6 +133,7 @@ def train(
         )
         summary = summarise(outcomes, both_classes=subtask == 1)
         model = assemble(fits, decision, plan, rows, origin)
+        model.config.confusion = outcomes.out_of_fold().confusion()
         inherited = saved.config.trained_on if saved else []
         model.config.trained_on = sorted({*inherited, *benchmarks_among(corpus["id"][:], names)})
         save_model(model, summary, out, outcomes)
@@ -166,14 +169,8 @@ def _dev_corpus(
     languages: Sequence[str],
     names: list[str],
 ) -> Dataset | None:
-    # What --labels names, dev may lack, unless it is the column that lists the labels.
-    learned = set(map(name_key, names))
-    listing = [name for name in reading.labels if name_key(name) not in learned]
-    reading = replace(reading, labels=listing, group_column=None)
-    if dev is not None:
-        tables = required_split(dev, "dev", reading, languages)
-    else:
-        tables = [] if Path(data).is_file() else split_tables(data, "dev", reading, languages)
+    reading = reading.expecting(names)
+    tables = other_split(data, dev, "dev", reading, languages)
     if not tables:
         return None
     corpus = read_corpus(tables, reading, expected=names)

@@ -75,11 +75,16 @@ def warn_of_voids(rows: Rows) -> None:
     logger.warning(message)
 
 
+def few_positives(labels: np.ndarray) -> np.ndarray:
+    """[rows, labels] → which [labels] have next to no positives."""
+    positives, known = (labels == 1).sum(axis=0), (labels != UNKNOWN).sum(axis=0)
+    return positives < np.clip(LEAST_SHARE * known, 1, LEAST_POSITIVES)
+
+
 def _voids(rows: Rows) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """For each language, which [labels] have next to no positives, and which are annotated."""
     voids = {}
     for language, code in list(enumerate(rows.languages)) or [(POOLED, NO_LANGUAGE)]:
         labels = rows.labels[(rows.folds != DEV) & (rows.language_ids == language)]
-        positives, known = (labels == 1).sum(axis=0), (labels != UNKNOWN).sum(axis=0)
-        voids[code] = positives < np.clip(LEAST_SHARE * known, 1, LEAST_POSITIVES), known > 0
+        voids[code] = few_positives(labels), (labels != UNKNOWN).any(axis=0)
     return voids

@@ -3,6 +3,7 @@
 import argparse
 import logging
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -11,11 +12,32 @@ from importlib.metadata import version
 
 from modeling_polar.errors import PolarError
 
-from . import analyse, compare, distill, evaluate, export, predict, publish, serve, submit, train
+from . import (
+    analyse,
+    audit,
+    calibrate,
+    compare,
+    distill,
+    evaluate,
+    explain,
+    export,
+    predict,
+    publish,
+    report,
+    serve,
+    submit,
+    train,
+)
 
 __all__ = ["main"]
 
-COMMANDS = train, predict, evaluate, serve, publish, distill, export, compare, analyse, submit
+COMMANDS = (
+    *(predict, explain, report, serve, calibrate),
+    *(audit, train, evaluate, publish, distill, export),
+    *(compare, analyse, submit),
+)
+# How safetensors, tokenizers and torch say it, with error types of their own.
+WRITE_FAILED = re.compile(r"os error (27|28|112|122)\b|enforce fail at inline_container")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -43,9 +65,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(error, file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        again = " The same command goes on from here." * (args.command in ("train", "distill"))
+        resumes = args.command in ("train", "distill", "predict") and bool(args.out)
+        again = " The same command goes on from here." * resumes
         print(f"\nStopped.{again}", file=sys.stderr)
         return 130
+    except Exception as error:
+        if not WRITE_FAILED.search(str(error)):
+            raise
+        print(f"A file could not be written. Is the disk full?\n{error}", file=sys.stderr)
+        return 2
     return 0
 
 

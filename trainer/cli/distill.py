@@ -36,7 +36,7 @@ def run(args: Namespace) -> None:
             f"{fault['loc'][0]}: {fault['msg']}.\n"
             f"A student's settings are: {', '.join(Schooling.model_fields)}"
         ) from None
-    reading = Reading(args.text_column, args.language_column, encoding=args.encoding)
+    reading = Reading(**options.reading(args))
     summary = distill(
         args.data, args.model, args.out, plan, reading, args.languages, args.precision
     )

@@ -13,6 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--split", default="test", help="of a folder or dataset (default: test)")
     add("--json", action="store_true", help="print every score as JSON")
     add("--save", metavar="FILE", help="keep each row's scores, for compare and analyse")
+    add("--identify", action="store_true", help="have the model identify the languages itself")
     options.add_selection(parser)
     options.add_reading(parser)
 
@@ -30,9 +31,8 @@ def run(args: Namespace) -> None:
         languages=args.languages,
         precision=args.precision,
         save=args.save,
-        text_column=args.text_column,
-        language_column=args.language_column,
-        encoding=args.encoding,
+        identify=args.identify,
+        **options.reading(args),
     )
     if args.json:
         print(json.dumps(report, indent=2))

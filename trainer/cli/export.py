@@ -32,7 +32,7 @@ def run(args: Namespace) -> None:
 
     model, rows = load_classifier(args.model), []
     if args.data:
-        reading = Reading(args.text_column, args.language_column, encoding=args.encoding)
+        reading = Reading(**options.reading(args))
         tables = required_split(args.data, "test", reading)
         corpus = read_corpus(tables, reading, expected=model.config.labels)
         rows = list(zip(corpus["text"][:], corpus["language"][:], strict=True))

@@ -1,11 +1,14 @@
 """Options that several commands share."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import suppress
+from typing import Any
 
 from ..precision import PRECISIONS
 
+FILE_HELP = "an Excel, CSV, TSV, JSONL, Parquet or text file"
 DATA_HELP = (
-    "a CSV, TSV, JSONL or Parquet file; a folder of {train,dev,test}/<language>.csv; "
+    f"{FILE_HELP}; a folder of {{train,dev,test}}/<language>.csv; "
     "a Hub dataset; or polar or brighter, which download the benchmark"
 )
 
@@ -24,6 +27,12 @@ def add_selection(parser: ArgumentParser) -> None:
     add_list(parser, "--labels", "LABEL", "the labels, or the one column that lists their names")
     parser.add_argument("--subtask", type=int, choices=(1, 2, 3), help="POLAR's labels for it")
     add_languages(parser)
+    add_cut(parser)
+
+
+def add_language(parser: ArgumentParser) -> None:
+    help = "of texts for which none is given, or und for the pooled settings (default: identified)"
+    parser.add_argument("--language", metavar="CODE", help=help)
 
 
 def add_languages(parser: ArgumentParser) -> None:
@@ -41,7 +50,29 @@ def add_reading(parser: ArgumentParser) -> None:
     parser.add_argument("--text-column", metavar="NAME", help="default: found by name and content")
     parser.add_argument("--language-column", metavar="NAME", help="default: found by name")
     parser.add_argument("--encoding", default="utf-8", help="of text files (default: utf-8)")
+    parser.add_argument(
+        "--sheet", metavar="NAME", help="of a spreadsheet; default: the one with texts"
+    )
+
+
+def add_cut(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--cut", type=float, metavar="P", help="read a fractional label from P up as 1"
+    )
+
+
+def reading(args: Namespace) -> dict[str, Any]:
+    """What the command's flags say about how to read files, as the keywords of `Reading`."""
+    names = "text_column", "language_column", "group_column", "encoding", "sheet", "cut"
+    return {name: getattr(args, name) for name in names if name in args}
 
 
 def add_list(parser: ArgumentParser, flag: str, metavar: str, help: str) -> None:
     parser.add_argument(flag, nargs="+", action="extend", default=[], metavar=metavar, help=help)
+
+
+def probability(typed: str) -> float:
+    with suppress(ValueError):
+        if 0 <= float(typed) <= 1:
+            return float(typed)
+    raise ArgumentTypeError(f"{typed} is no probability from 0 to 1, such as 0.7")

@@ -4,16 +4,18 @@ import io
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from ..data.formats import TEXT_FORMATS, WRITTEN, checked_format, labelled_format
 from . import options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help="a CSV, TSV, JSONL or Parquet file")
+    add("file", type=Path, metavar="FILE", help=f"{options.FILE_HELP}, or - for stdin")
     options.add_model(parser)
     add("--out", type=Path, metavar="FILE", help="its extension sets the format (default: stdout)")
-    add("--language", metavar="CODE", help="the language of rows for which the file gives none")
+    options.add_language(parser)
     add(
         "--threshold",
         type=_threshold,
@@ -23,21 +25,33 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="[LABEL=]P",
         help="override the model's thresholds, for all labels or for one",
     )
+    add("--explain", action="store_true", help="add the words behind each label; much slower")
     options.add_reading(parser)
 
 
 def run(args: Namespace) -> None:
-    from ..data.columns import Reading
-    from ..data.tables import checked_suffix
-    from ..data.writers import check_destination, write_table, write_text
-    from ..loading import load_for_scoring
-    from ..prediction import Posts
-
-    suffix = checked_suffix(args.out or args.file)
-    reading = Reading(args.text_column, args.language_column, encoding=args.encoding)
-    posts = Posts(args.file, reading, args.language)
     if args.out:
-        check_destination(args.out, args.file)
+        checked_format(args.out, WRITTEN)
+    with TemporaryDirectory() as scratch:
+        _label(args, Path(scratch))
+
+
+def _label(args: Namespace, scratch: Path) -> None:
+    from ..data.columns import Reading
+    from ..data.piped import piped_table
+    from ..data.sources import file_table
+    from ..data.writers import check_destination, write_text
+    from ..loading import load_for_scoring
+    from ..prediction import Labelling, Posts
+
+    reading = Reading(**options.reading(args))
+    if args.file == Path("-"):
+        table, file = piped_table(sys.stdin.buffer, scratch, reading)
+    else:
+        table, file = file_table(args.file, reading), args.file
+    if args.out:
+        check_destination(args.out, file)
+    posts = Posts(table, reading, args.language)
     model = load_for_scoring(args.model, args.precision)
 
     thresholds = {}
@@ -45,20 +59,20 @@ def run(args: Namespace) -> None:
         labels = [model.config.label_named(name)] if name else model.config.labels
         thresholds.update(dict.fromkeys(labels, value))
 
-    schema, rows = posts.schema(model), posts.labelled_rows(model, thresholds)
+    labelling = Labelling(posts, model, thresholds, args.explain)
     if args.out:
-        write_table(args.out, schema, rows)
-    else:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
-        write_text(sys.stdout, suffix, schema.names, rows)
+        labelling.write(args.out)
+        return
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
+    suffix = labelled_format(file) if labelled_format(file) in TEXT_FORMATS else ".csv"
+    rows = (cells + added for cells, added in labelling.rows())
+    write_text(sys.stdout, suffix, labelling.schema().names, rows)
 
 
 def _threshold(typed: str) -> tuple[str, float]:
     label, _, number = typed.rpartition("=")
     try:
-        if 0 <= float(number) <= 1:
-            return label, float(number)
-    except ValueError:
-        pass
-    raise ArgumentTypeError(f"{typed} is no probability from 0 to 1, such as 0.7 or political=0.7")
+        return label, options.probability(number)
+    except ArgumentTypeError as error:
+        raise ArgumentTypeError(f"{error} or political=0.7") from None

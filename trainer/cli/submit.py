@@ -21,7 +21,7 @@ def run(args: Namespace) -> None:
     from ..data.columns import Reading
     from ..submission import read_entries, write_submission
 
-    reading = Reading(args.text_column, args.language_column, encoding=args.encoding)
+    reading = Reading(**options.reading(args))
     entries = read_entries(args.data, args.split, args.subtask, reading, args.languages)
     write_submission(entries, args.model, args.precision, args.out)
     print(f"{args.out} has predictions for: {', '.join(entry.language for entry in entries)}")

@@ -48,10 +48,7 @@ def run(args: Namespace) -> None:
         from_model=args.from_model,
         seed=args.seed,
         settings=settings,
-        text_column=args.text_column,
-        language_column=args.language_column,
-        group_column=args.group_column,
-        encoding=args.encoding,
+        **options.reading(args),
     )
     if os.environ.get("RANK", "0") == "0":
         summary = json.loads(Path(args.out, SUMMARY).read_bytes())

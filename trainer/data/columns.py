@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from shlex import quote
 
@@ -28,6 +28,18 @@ class Reading:
     group_column: str | None = None
     labels: Sequence[str] = ()
     encoding: str = "utf-8"
+    sheet: str | None = None
+    # A fractional label counts as 1 from here up.
+    cut: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.cut is not None and not 0 < self.cut <= 1:
+            raise PolarError(f"A cut lies above 0 and at most at 1, not at {self.cut}.")
+
+    def expecting(self, labels: Sequence[str]) -> "Reading":
+        """For a split that may lack some of these labels, but not a column that lists them."""
+        listing = [name for name in self.labels if name_key(name) not in map(name_key, labels)]
+        return replace(self, labels=listing, group_column=None)
 
     @property
     def text_names(self) -> frozenset[str]:
@@ -59,6 +71,7 @@ def text_column(table: Table, reading: Reading) -> int:
 
     sample = [cells for _, cells in islice(table.rows(), 200)]
     others = {"id", *LANGUAGE_NAMES, *LABEL_LIST_NAMES}
+    others.update(key for key in map(name_key, table.columns) if key.startswith("why_"))
     texts = {
         index: [text for cells in sample if (text := cell_text(cells[index]).strip())]
         for index, name in enumerate(table.columns)

@@ -102,7 +102,9 @@ def _read_table(
         fields["text"].append(cell_text(cells[text]))
         fields["language"].append(standard_code(typed_language or table.language))
         fields["group"].append("" if group is None else cell_text(cells[group]).strip())
-    return read_labels(table, rows, [*reading.labels, *expected], {text, language, group, id_})
+    return read_labels(
+        table, rows, [*reading.labels, *expected], {text, language, group, id_}, reading.cut
+    )
 
 
 def _chosen_labels(

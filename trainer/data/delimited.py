@@ -2,21 +2,19 @@
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
-from modeling_polar.conventions import name_key
 from modeling_polar.errors import PolarError
 
-SEPARATORS = ",\t;|"
-SAMPLE_RECORDS = 200
-MAX_CELL_CHARACTERS = 10_000_000
+from .formats import open_text
+from .header import SAMPLE_RECORDS, Record, header_among, names_text
 
-Record = tuple[int, list[str]]
+SEPARATORS = ",\t;|"
+MAX_CELL_CHARACTERS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Dialect:
     def records(self) -> Iterator[Record]:
         """Each record that is not wholly empty, with the line that it starts on."""
         csv.field_size_limit(MAX_CELL_CHARACTERS)
-        with self.path.open(encoding=self.encoding, newline="") as file:
+        with open_text(self.path, self.encoding, newline="") as file:
             reader = csv.reader(
                 file,
                 delimiter=self.separator,
@@ -58,14 +56,14 @@ def open_delimited(
     dialects = [Dialect(path, encoding, separator) for separator in SEPARATORS]
     dialects[1] = _with_tab_quoting(dialects[1])
     samples = {dialect: _sample(dialect) for dialect in dialects}
-    headers = {dialect: _header(sample, text_names) for dialect, sample in samples.items()}
+    headers = {dialect: header_among(sample, text_names) for dialect, sample in samples.items()}
 
     def evidence(dialect: Dialect) -> tuple[bool, bool, int]:
         line, names = headers[dialect]
         fitting = sum(
             len(cells) == len(names) for start, cells in samples[dialect] if start >= line
         )
-        return _names_text(names, text_names), len(names) > 1, fitting
+        return names_text(names, text_names), len(names) > 1, fitting
 
     dialect = max(dialects, key=evidence)
     line, names = headers[dialect]
@@ -122,33 +120,3 @@ def _sample(dialect: Dialect) -> list[Record]:
             if not re.fullmatch(r"sep=.?", dialect.separator.join(cells).strip(" ")):
                 sample.append((line, cells))
     return sample
-
-
-def _header(sample: list[Record], text_names: Collection[str]) -> Record:
-    """The first record that is about as wide and as full as the table. Above it are titles."""
-    if not sample:
-        return 0, []
-    filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in sample]
-    usual = Counter(reversed(filled)).most_common(1)[0][0]
-    if len(sample[0][1]) == 1 and _names_text(sample[0][1], text_names):
-        return sample[0]
-    wide = [
-        record
-        for record, count in zip(sample, filled, strict=True)
-        if count >= min(usual, max(2, usual // 2 + 1))
-    ]
-    for place, (line, cells) in enumerate(wide[:10]):
-        if _names_text(cells, text_names) and (not place or _only_names(cells, wide[place + 1 :])):
-            return line, cells
-    return wide[0]
-
-
-def _only_names(cells: list[str], below: list[Record]) -> bool:
-    """A row of data may hold a word such as `post` too, but beside numbers, prose or repeats."""
-    own = {(column, cell) for column, cell in enumerate(cells) if cell.strip()}
-    repeats = any(own.intersection(enumerate(other)) for _, other in below)
-    return not repeats and not any(c.strip().isdigit() or len(c.split()) > 3 for c in cells)
-
-
-def _names_text(cells: list[str], text_names: Collection[str]) -> bool:
-    return any(name_key(cell.strip(' "')) in text_names for cell in cells)

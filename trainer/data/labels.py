@@ -31,7 +31,11 @@ class TableLabels:
 
 
 def read_labels(
-    table: Table, rows: list[Row], wanted: Sequence[str], taken: Collection[int | None]
+    table: Table,
+    rows: list[Row],
+    wanted: Sequence[str],
+    taken: Collection[int | None],
+    cut: float | None,
 ) -> TableLabels:
     """The `wanted` labels, or all that the columns not yet `taken` hold."""
     free = [
@@ -52,7 +56,9 @@ def read_labels(
             _check_passed_over(table, names_column, columns)
     if not columns and names_column is not None:
         return _from_names(table, rows, names_column)
-    named = {table.columns[index].strip(): _from_binary(table, rows, index) for index in columns}
+    named = {
+        table.columns[index].strip(): _from_binary(table, rows, index, cut) for index in columns
+    }
     return TableLabels(named, unnamed=np.full(len(rows), UNKNOWN, np.int8))
 
 
@@ -118,17 +124,21 @@ def _holds_names(rows: list[Row], index: int) -> bool:
     return 2 * values.count(None) > len(values)
 
 
-def _from_binary(table: Table, rows: list[Row], index: int) -> np.ndarray:
+def _from_binary(table: Table, rows: list[Row], index: int, cut: float | None) -> np.ndarray:
     values = np.full(len(rows), UNKNOWN, np.int8)
     for row, (place, cells) in enumerate(rows):
         value = _number(cell_text(cells[index]))
-        if value in (0, 1):
-            values[row] = value
+        is_share = value is not None and 0 <= value <= 1
+        if value in (0, 1) or (is_share and cut is not None):
+            values[row] = value >= (cut or 1)  # type: ignore[operator]
         elif value == value:
+            mend = (
+                "Say from where a fraction is 1, as in --cut 0.5," if is_share else "Mend the cell"
+            )
             raise PolarError(
                 f"{table.place(place)} has {cell_text(cells[index])[:40]!r} in the column "
                 f"{table.columns[index].strip()}. A label is 1, 0, or empty for unknown.\n"
-                "Mend the cell or, if this column is no label, name those that are with --labels."
+                f"{mend} or, if this column is no label, name those that are with --labels."
             )
     return values
 

@@ -11,7 +11,8 @@ from modeling_polar.errors import PolarError
 from .columns import Reading
 from .competitions import STRAY_FILE, joined_by_id, labelled_twin, subtask_folders
 from .downloads import PUBLISHERS, benchmark_files
-from .tables import SUFFIXES, Table, open_table
+from .formats import READ, format_of, plain_name
+from .tables import Table, open_table
 
 SPLIT_NAMES = {
     "train": ("train", "training"),
@@ -64,16 +65,29 @@ def required_split(
         return tables
     raise PolarError(
         f"{data} has no {split} split.\nA folder holds {split}.csv or {split}/<language>.csv, "
-        f"in one of these formats: {', '.join(SUFFIXES)}"
+        f"in one of these formats: {', '.join(READ)}"
     )
+
+
+def other_split(
+    data: str | os.PathLike,
+    named: str | os.PathLike | None,
+    split: str,
+    reading: Reading,
+    languages: Sequence[str] = (),
+) -> list[Table]:
+    """The split that the user `named`, or else that of `data` if it is more than one file."""
+    if named is not None:
+        return required_split(named, split, reading, languages)
+    return [] if Path(data).is_file() else split_tables(data, split, reading, languages)
 
 
 def file_table(path: Path, reading: Reading, read_from: Path | None = None) -> Table:
     """A file's table. In a split's folder, a name such as eng.csv gives the language."""
-    table = open_table(read_from or path, reading.encoding, reading.text_names)
+    table = open_table(read_from or path, reading.encoding, reading.text_names, reading.sheet)
     in_split = any(path.absolute().parent.name.lower() in names for names in SPLIT_NAMES.values())
-    named = in_split and LANGUAGE_FILE.fullmatch(path.stem)
-    return replace(table, language=path.stem) if named else table
+    stem = plain_name(path).stem
+    return replace(table, language=stem) if in_split and LANGUAGE_FILE.fullmatch(stem) else table
 
 
 def _subtask_tables(folder: Path, names: Sequence[str], reading: Reading) -> list[Table]:
@@ -90,12 +104,13 @@ def _subtask_tables(folder: Path, names: Sequence[str], reading: Reading) -> lis
 def _split_files(folder: Path, names: Sequence[str]) -> list[Path]:
     files = []
     for entry in folder.iterdir():
-        if entry.stem.lower() in names:
+        if plain_name(entry).stem.lower() in names:
             files += list(entry.iterdir()) if entry.is_dir() else [entry]
-    tables = (file for file in files if file.suffix.lower() in SUFFIXES)
-    return sorted(file for file in tables if file.name != STRAY_FILE and file.name[0] != ".")
+    # Text files here are notes, since they can hold no labels. Excel locks a file with a ~$ twin.
+    tables = (file for file in files if format_of(file) in READ and format_of(file) != ".txt")
+    return sorted(file for file in tables if file.name != STRAY_FILE and file.name[0] not in ".~")
 
 
 def _could_be_hub_id(path: Path) -> bool:
     is_id = re.fullmatch(r"\w[\w.-]*/[\w.-]+(:[\w.-]+)?", path.as_posix())
-    return bool(is_id) and path.suffix.lower() not in SUFFIXES and not path.parent.is_dir()
+    return bool(is_id) and format_of(path) not in READ and not path.parent.is_dir()

@@ -1,11 +1,14 @@
 """Any supported file as a header and a stream of rows, with every cell as it was typed."""
 
 import codecs
+import gzip
 import json
+import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +19,8 @@ from modeling_polar.conventions import name_key
 from modeling_polar.errors import PolarError
 
 from .delimited import open_delimited
-
-SUFFIXES = (".csv", ".tsv", ".jsonl", ".parquet")
+from .excel import open_sheet
+from .formats import SHEET_FORMATS, TEXT_FORMATS, checked_format, open_text
 
 Row = tuple[int, list[Any]]
 
@@ -32,6 +35,7 @@ class Table:
     schema: pa.Schema | None = None
     # The language that the file's name gives, as in train/eng.csv.
     language: str = ""
+    unit: str = "row"
 
     def __post_init__(self) -> None:
         for name, count in Counter(map(name_key, self.columns)).items():
@@ -39,13 +43,15 @@ class Table:
                 raise PolarError(f"{self.name} has {count} columns named {name}.\nRename one.")
 
     def place(self, number: int) -> str:
-        return f"{self.name}, {'line' if self.schema is None else 'row'} {number},"
+        return f"{self.name}, {self.unit} {number},"
 
 
-def open_table(path: Path, encoding: str, text_names: Collection[str]) -> Table:
+def open_table(
+    path: Path, encoding: str, text_names: Collection[str], sheet: str | None = None
+) -> Table:
     if not path.is_file():
         raise PolarError(f"There is no file {path}.")
-    suffix = checked_suffix(path)
+    suffix = checked_format(path)
     try:
         # Many programs begin UTF-8 with a byte order mark, which this codec drops.
         encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
@@ -59,6 +65,10 @@ def open_table(path: Path, encoding: str, text_names: Collection[str]) -> Table:
             schema = pq.read_schema(path)
             columns = schema.names
             source = lambda: arrow_rows(pq.ParquetFile(path).iter_batches(1024))  # noqa: E731
+        elif suffix in SHEET_FORMATS:
+            columns, source = open_sheet(path, sheet, text_names)
+        elif suffix == ".txt":
+            columns, source = ["text"], partial(_lines, path, encoding)
         elif suffix == ".jsonl":
             columns, source = _open_json_lines(path, encoding)
         else:
@@ -68,15 +78,7 @@ def open_table(path: Path, encoding: str, text_names: Collection[str]) -> Table:
         with _reading(path):
             yield from source()
 
-    return Table(str(path), columns, rows, schema)
-
-
-def checked_suffix(path: Path) -> str:
-    if path.suffix.lower() not in SUFFIXES:
-        raise PolarError(
-            f"The format of {path} is not known from its name.\nUse one of: {', '.join(SUFFIXES)}"
-        )
-    return path.suffix.lower()
+    return Table(str(path), columns, rows, schema, unit="line" if suffix in TEXT_FORMATS else "row")
 
 
 def arrow_rows(batches: Iterator[pa.RecordBatch]) -> Iterator[Row]:
@@ -94,9 +96,16 @@ def cell_text(cell: Any) -> str:
     return str(text).encode(errors="replace").decode()
 
 
+def _lines(path: Path, encoding: str) -> Iterator[Row]:
+    with open_text(path, encoding) as file:
+        yield from (
+            (n, [line.removesuffix("\n")]) for n, line in enumerate(file, 1) if line.strip()
+        )
+
+
 def _open_json_lines(path: Path, encoding: str) -> tuple[list[str], Callable[[], Iterator[Row]]]:
     def records() -> Iterator[tuple[int, dict[str, Any]]]:
-        with path.open(encoding=encoding) as file:
+        with open_text(path, encoding) as file:
             for number, line in enumerate(file, 1):
                 if not line.strip():
                     continue
@@ -127,5 +136,7 @@ def _reading(path: Path) -> Iterator[None]:
             f"{path} cannot be decoded: {error}.\n"
             "Name its encoding, for example: --encoding cp1252, or --encoding utf-16"
         ) from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise PolarError(f"{path} is not a whole gzip file: {error}.") from None
     except pa.ArrowException as error:
         raise PolarError(f"{path} cannot be read as Parquet: {error}") from None

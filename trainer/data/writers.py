@@ -1,9 +1,12 @@
 """Writing rows in the format that a file's name asks for, a chunk at a time."""
 
 import csv
+import gzip
 import json
+import logging
+import re
 from collections.abc import Iterable
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -13,7 +16,13 @@ import pyarrow.parquet as pq
 from modeling_polar.errors import PolarError
 
 from ..storage import whole_file
-from .tables import cell_text, checked_suffix
+from .formats import WRITTEN, checked_format, is_gzipped
+from .sheets import write_sheet
+from .tables import cell_text
+
+logger = logging.getLogger(__name__)
+
+FORMULA = re.compile(r"\s*[=+@-](?![\d.,]*(e[+-]?\d+)?\s*$)")
 
 
 def check_destination(path: Path, source: Path) -> None:
@@ -29,13 +38,18 @@ def check_destination(path: Path, source: Path) -> None:
 
 def write_table(path: Path, schema: pa.Schema, rows: Iterable[list[Any]]) -> None:
     """The file appears, or replaces an older one, only once it is whole."""
-    suffix = checked_suffix(path)
+    suffix = checked_format(path, WRITTEN)
     with whole_file(path) as partial:
         if suffix == ".parquet":
             _write_parquet(partial, schema, rows)
+        elif suffix == ".xlsx":
+            write_sheet(partial, schema.names, rows)
         else:
+            opened: Any = gzip.open if is_gzipped(path) else open
             # In JSON, backslashreplace writes half of an emoji as the escape that it came as.
-            with partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            with opened(
+                partial, "wt", encoding="utf-8", errors="backslashreplace", newline=""
+            ) as file:
                 write_text(file, suffix, schema.names, rows)
 
 
@@ -48,8 +62,15 @@ def write_text(file: TextIO, suffix: str, columns: list[str], rows: Iterable[lis
             file.write(json.dumps(record, ensure_ascii=False, default=str) + "\n")
     else:
         writer = csv.writer(file, delimiter="\t" if suffix == ".tsv" else ",")
-        writer.writerow(columns)
-        writer.writerows([cell_text(cell) for cell in row] for row in rows)
+        formulas = 0
+        for row in chain([columns], rows):
+            writer.writerow(cells := [cell_text(cell) for cell in row])
+            formulas += any(map(FORMULA.match, cells))
+        if formulas:
+            logger.warning(
+                f"In {formulas} rows a cell starts with =, +, - or @. It is kept as typed, and a "
+                "spreadsheet would run it as a formula.\nTo open the result in one, write .xlsx."
+            )
 
 
 def _write_parquet(path: Path, schema: pa.Schema, rows: Iterable[list[Any]]) -> None:

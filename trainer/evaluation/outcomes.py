@@ -90,6 +90,21 @@ class Outcomes:
     def report(self) -> dict[str, Any]:
         return score_report(self.decisions, self.references, self.languages, self.labels)
 
+    def confusion(self) -> dict[str, dict[str, list[int]]]:
+        """For each language and label: its hits, false alarms, misses and true negatives."""
+        kinds = [
+            (self.decisions == called) & (self.references == truth)
+            for called in (1, 0)
+            for truth in (1, 0)
+        ]
+        counts = np.stack(kinds, axis=-1)
+        return {
+            str(code): dict(
+                zip(self.labels, counts[self.languages == code].sum(0).tolist(), strict=True)
+            )
+            for code in np.unique(self.languages)
+        }
+
     def save(self, file: Path) -> None:
         codes, ids = np.unique(self.languages, return_inverse=True)
         header = {"format_version": FORMAT_VERSION, "labels": self.labels, "languages": [*codes]}

@@ -30,8 +30,9 @@ CARDS = files(f"{__name__.partition('.')[0]}.model_cards")
 WEAK_F1 = 0.3
 LEXICAL_SETTINGS = {"lexical", "ngrams", "languages", "trained_folds"}
 SCORED_ON = {
-    "out-of-fold": "F1 on the training rows, each scored by the part of the model that did not "
+    "out_of_fold": "F1 on the training rows, each scored by the part of the model that did not "
     "learn from it. The model's `training.json` also has precision and recall.",
+    "calibration": "F1 on the rows that its thresholds were refitted to, cross-validated.",
     "test": "F1 on the test set, which chose nothing about the model.",
     "agreement": "F1 against the teacher's decisions, not against true labels, on texts that the "
     "student did not learn from.",
@@ -42,8 +43,8 @@ Report = Mapping[str, Any]
 
 def documents(model: Classifier, summary: Mapping[str, Any] | None = None) -> dict[str, str]:
     """By file name. `summary` is what the run found out."""
-    split = "agreement" if isinstance(model, Student) else "out-of-fold"
-    report = summary and summary[split.replace("-", "_")]
+    split = next((name for name in SCORED_ON if name in (summary or ())), "out_of_fold")
+    report = summary and summary[split]
     texts = {
         CARD: model_card(model, report, split),
         SUMMARY: json.dumps(summary, indent=2) if summary else "",

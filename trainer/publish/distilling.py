@@ -24,9 +24,10 @@ from ..data.sources import required_split
 from ..evaluation.f1 import score_report
 from ..loading import best_device, encoder_config, load_for_scoring, load_tokenizer, loading
 from ..members.cache import weights_digest
-from ..output import WORK, check_output, save_model
+from ..output import check_output, save_model
 from ..precision import compute_dtype
 from ..progress import progress_bar
+from ..staging import WORK
 from ..storage import whole_file
 from ..student import MULTI_LABEL, OWN_KEY, Classifier, Student
 from .credits import benchmarks_among
@@ -94,7 +95,7 @@ def teacher_margins(teacher: Classifier, texts: list[str], codes: np.ndarray, wo
         for start in range(0, len(texts), CHUNK_TEXTS):
             chunk = slice(start, start + CHUNK_TEXTS)
             if not (file := work / f"teacher-{start}.safetensors").exists():
-                logits = teacher.text_logits(texts[chunk], language_ids[chunk])
+                logits = teacher.window_logits(texts[chunk], language_ids[chunk])
                 with whole_file(file) as partial:
                     save_file({"logits": logits}, partial)
             parts.append(load_file(file)["logits"])

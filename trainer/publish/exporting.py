@@ -147,7 +147,7 @@ def _compared(model: Classifier, file: Path, rows: Sequence[tuple[str, str]]) ->
         for start in range(0, len(rows), CHUNK_TEXTS):
             chunk = slice(start, start + CHUNK_TEXTS)
             texts, ids = [text for text, _ in rows[chunk]], language_ids[chunk]
-            scores[0, chunk] = model.text_logits(texts, ids).sigmoid()
+            scores[0, chunk] = model.window_logits(texts, ids).sigmoid()
             for batch, tensors in token_batches(model, texts):
                 inputs = dict(zip(INPUTS, [*tensors, ids[batch]], strict=True))
                 [logits] = session.run(None, {name: inputs[name].numpy() for name in names})

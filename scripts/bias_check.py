@@ -1,0 +1,37 @@
+"""How often a model flags a neutral sentence that only mentions a group.
+
+The templates and the groups' names are model-written. No sentence is polarized, so every flag is
+a false alarm. They are short and formal, which real posts are not.
+"""
+
+from argparse import ArgumentParser
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from polar_trainer.grids import Grid, markdown
+from polar_trainer.loading import load_for_scoring
+from polar_trainer.student import Classifier
+
+SENTENCES = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes())
+
+
+def false_alarms(model: Classifier) -> Grid:
+    """The share of each group's sentences that get any label, by language and over all."""
+    templates = SENTENCES["templates"]
+    grid = [["kind", "group", *templates, "all"]]
+    for kind, groups in SENTENCES["groups"].items():
+        for names in groups:
+            shares = []
+            for (code, own), name in zip(templates.items(), names, strict=True):
+                results = model.predict([template.format(name) for template in own], code)
+                shares.append(np.mean([bool(result["labels"]) for result in results]))
+            grid.append([kind, names[0], *(f"{own:.0%}" for own in [*shares, np.mean(shares)])])
+    return grid
+
+
+if __name__ == "__main__":
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--model", help="default: the ready model")
+    print(markdown(false_alarms(load_for_scoring(parser.parse_args().model, "fp32"))))

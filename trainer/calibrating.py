@@ -1,0 +1,57 @@
+"""A copy of a model, with thresholds and error rates from the user's own labelled rows."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from modeling_polar import PolarError
+from modeling_polar.conventions import IDENTIFY
+
+from .data.columns import Reading
+from .data.sources import required_split
+from .decision.refit import Goal, refitted
+from .evaluation.outcomes import Outcomes
+from .evaluation.scoring import scored_rows
+from .loading import load_for_scoring
+from .output import check_output, save_model
+from .student import Student
+
+
+def calibrate(
+    data: str, model: str | None, out: Path, goal: Goal, reading: Reading, language: str | None
+) -> tuple[Outcomes, Outcomes]:
+    """The rows as the model decided them before, and after by thresholds fitted without them."""
+    check_output(out)
+    if model is not None and Path(model).resolve() == out.resolve():
+        raise PolarError(
+            f"{out} holds the model, whose thresholds would be lost.\nName a new folder."
+        )
+    tables = required_split(data, "dev", reading)
+    loaded = load_for_scoring(model, "fp32")
+    if isinstance(loaded, Student):
+        raise PolarError(
+            "A student has no thresholds of its own.\n"
+            "Calibrate its teacher and distill again, or use polar predict --threshold."
+        )
+    config = loaded.config
+    before, used = scored_rows(loaded, tables, reading, untold=language or IDENTIFY)
+    before = replace(before, languages=used)
+    table, after = refitted(config, before, goal)
+
+    rows_of_table = zip(config.language_rows, table.tolist(), strict=True)
+    moved = np.any(table != config.threshold_table(None), axis=0)
+    config.thresholds = {
+        code: dict(zip(config.labels, row, strict=True)) for code, row in rows_of_table
+    }
+    # The error rates from training hold only for the thresholds that stay.
+    stay = {label for label, has_moved in zip(config.labels, moved, strict=True) if not has_moved}
+    measured, earlier = after.confusion(), config.confusion
+    config.confusion = {
+        code: measured.get(code, {})
+        | {n: own for n, own in earlier.get(code, {}).items() if n in stay}
+        for code in {*measured, *earlier}
+    }
+    summary = {"rows": {"calibration": len(after.keys)}, "calibration": after.report()}
+    save_model(loaded.cpu(), summary, out)
+    return before, after

@@ -1,0 +1,59 @@
+"""Check labelled data for voids, repeated texts, and conflicting or doubtful labels."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from . import options
+
+SHOWN = 10
+SHOWN_CHARACTERS = 60
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", metavar="DATA", help=options.DATA_HELP)
+    add("--dev", metavar="FILE", help="the dev rows, if DATA is one file")
+    add("--test", metavar="FILE", help="the test rows, if DATA is one file")
+    add("--run", dest="run_folder", type=Path, metavar="DIR", help="a model trained on this data")
+    add("--out", type=Path, metavar="FILE", help=f"for every finding, not {SHOWN} of a kind")
+    options.add_list(parser, "--labels", "LABEL", "the labels, or the one column that lists them")
+    options.add_cut(parser)
+    options.add_reading(parser)
+
+
+def run(args: Namespace) -> None:
+    import pyarrow as pa
+
+    from ..auditing import KINDS, Finding, audit
+    from ..data.columns import Reading
+    from ..data.corpus import label_names, read_corpus
+    from ..data.sources import other_split, required_split
+    from ..data.writers import check_destination, write_table
+    from .display import print_grid
+
+    for source in filter(None, [args.data, args.dev, args.test] if args.out else []):
+        check_destination(args.out, Path(source))
+    reading = Reading(labels=args.labels, **options.reading(args))
+    corpora = {"train": read_corpus(required_split(args.data, "train", reading), reading)}
+    names = label_names(corpora["train"])
+    for split, file in {"dev": args.dev, "test": args.test}.items():
+        if tables := other_split(args.data, file, split, reading):
+            corpora[split] = read_corpus(tables, reading.expecting(names), expected=names)
+
+    findings = audit(corpora, args.run_folder)
+    for kind, title in KINDS.items():
+        if kind == "doubt" and args.run_folder is None:
+            continue
+        own = [finding for finding in findings if finding.kind == kind]
+        print(f"{title}: {len(own) or 'none'}")
+        if own:
+            fields = [name for name in Finding._fields[1:] if getattr(own[0], name)]
+            cells = (
+                [" ".join(getattr(one, name).split()) for name in fields] for one in own[:SHOWN]
+            )
+            print_grid([fields, *([cell[:SHOWN_CHARACTERS] for cell in row] for row in cells)])
+            print()
+    if args.out:
+        write_table(
+            args.out, pa.schema(dict.fromkeys(Finding._fields, pa.string())), map(list, findings)
+        )

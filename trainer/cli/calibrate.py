@@ -1,0 +1,45 @@
+"""Refit a model's thresholds on your own labelled rows, with no training."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from . import options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", metavar="DATA", help="a few hundred labelled rows: a file, or a folder's dev split")
+    add("--model", metavar="DIR|HUB_ID", help="default: the ready model")
+    add("--out", type=Path, required=True, metavar="DIR", help="for the calibrated copy")
+    goal = parser.add_mutually_exclusive_group().add_argument
+    goal("--min-precision", type=options.probability, metavar="P", help="in place of the best F1")
+    goal("--min-recall", type=options.probability, metavar="R", help="in place of the best F1")
+    options.add_language(parser)
+    options.add_list(parser, "--labels", "LABEL", "the labels, or the one column that lists them")
+    options.add_cut(parser)
+    options.add_reading(parser)
+
+
+def run(args: Namespace) -> None:
+    from dataclasses import replace
+
+    import numpy as np
+
+    from ..calibrating import calibrate
+    from ..data.columns import Reading
+    from ..decision.refit import Goal
+    from .display import print_grid
+
+    goal = Goal(args.min_precision, args.min_recall)
+    reading = Reading(labels=args.labels, **options.reading(args))
+    runs = calibrate(args.data, args.model, args.out, goal, reading, args.language)
+    together = (replace(run, languages=np.full(len(run.keys), "all")) for run in runs)
+    before, after = (run.report()["languages"]["all"]["labels"] for run in together)
+    grid = [["", "positives", "precision", "recall", "F1"]]
+    for label, old in before.items():
+        changes = [
+            f"{old[key]:.2f} → {after[label][key]:.2f}" for key in ("precision", "recall", "f1")
+        ]
+        grid.append([label, str(old["support"]), *changes])
+    print_grid(grid)
+    print(f"\nThe new figures are cross-validated. The model is in {args.out}")

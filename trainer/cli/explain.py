@@ -1,0 +1,52 @@
+"""Show the words that raised a text's scores."""
+
+import json
+from argparse import ArgumentParser, Namespace
+
+from . import options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("texts", nargs="+", metavar="TEXT", help="for a file, use predict --explain")
+    options.add_model(parser)
+    options.add_language(parser)
+    options.add_list(parser, "--labels", "LABEL", "default: those that apply, or else the highest")
+    add("--json", action="store_true", help="print every word that counts, with its place")
+
+
+def run(args: Namespace) -> None:
+    from pathlib import Path
+
+    from modeling_polar.conventions import IDENTIFY
+    from modeling_polar.errors import PolarError
+
+    from ..data.formats import READ, format_of
+    from ..data.languages import standard_code
+    from ..explaining import SHOWN, reasons
+    from ..loading import load_for_scoring
+    from .display import print_grid
+
+    for text in args.texts:
+        if len(text) < 200 and format_of(Path("./", text)) in READ and Path(text).is_file():
+            raise PolarError(f"{text} is a file.\nFor its texts: polar predict {text} --explain")
+    model = load_for_scoring(args.model, args.precision)
+    asked = [*map(model.config.label_named, args.labels)]
+    results = model.predict(args.texts, standard_code(args.language or IDENTIFY))
+    for text, result in zip(args.texts, results, strict=True):
+        scores = result["scores"]
+        labels = asked or result["labels"] or [max(scores, key=scores.__getitem__)]
+        why = reasons(model, text, result["language"], labels)
+        if args.json:
+            words = {label: [reason._asdict() for reason in own] for label, own in why.items()}
+            print(json.dumps({"text": text, **result, "reasons": words}))
+            continue
+        grid = [[f"in {result['language']}", "score", "applies", "words, and the logit's fall"]]
+        for label, own in why.items():
+            shown = ", ".join(f"{reason.word} {reason.fall:.1f}" for reason in own[:SHOWN])
+            grid.append(
+                [label, f"{scores[label]:.2f}", "yes" if label in result["labels"] else "no", shown]
+            )
+        print(text)
+        print_grid(grid)
+        print()

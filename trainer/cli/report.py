@@ -1,0 +1,47 @@
+"""Write one HTML file that says what a file of posts holds."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from modeling_polar.errors import PolarError
+
+from . import options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", type=Path, metavar="FILE", help="posts, or what predict wrote for them")
+    options.add_model(parser)
+    add(
+        "--out", type=Path, default=Path("report.html"), metavar="FILE", help="default: report.html"
+    )
+    options.add_list(parser, "--by", "COLUMN", "also give the rates for each value of this column")
+    add("--date-column", metavar="NAME", help="default: found by name")
+    add("--date-format", metavar="FORM", help="such as %%d/%%m/%%Y; default: ISO, or Excel's dates")
+    add("--title", metavar="TEXT", help="default: the file's name")
+    options.add_language(parser)
+    options.add_cut(parser)
+    options.add_reading(parser)
+
+
+def run(args: Namespace) -> None:
+    if args.out.suffix.lower() not in (".html", ".htm") or args.out.is_dir():
+        raise PolarError(f"{args.out} is no name for a report.\nFor example: --out report.html")
+
+    from ..data.columns import Reading
+    from ..data.sources import file_table
+    from ..loading import load_for_scoring
+    from ..prediction import Posts
+    from ..reporting.findings import Findings
+    from ..reporting.page import write_report
+    from ..reporting.survey import survey
+
+    reading = Reading(**options.reading(args))
+    posts = Posts(file_table(args.file, reading), reading, args.language)
+    model = load_for_scoring(args.model, args.precision)
+    found = survey(posts, model, reading, args.by, args.date_column, args.date_format)
+    name = (
+        f"the model {Path(args.model).resolve().name}" if args.model else "polar-lda's ready model"
+    )
+    write_report(Findings(found, model), args.title or args.file.name, name, args.out)
+    print(f"The report is in {args.out}")

@@ -1,0 +1,102 @@
+"""Moving a model's thresholds to suit a user's own labelled rows."""
+
+import logging
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit, logit
+
+from modeling_polar import PolarConfig
+from modeling_polar.conventions import UNKNOWN
+
+from ..evaluation.outcomes import Outcomes
+from .thresholds import fit_threshold
+
+logger = logging.getLogger(__name__)
+
+# Of the rarer class: to move a label at all, to trust the result, and to move one language alone.
+LEAST_ROWS, ENOUGH_ROWS, ENOUGH_ALONE = 5, 20, 40
+FOLDS = 5
+EDGE = 1e-6
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The most recall at this `precision`, the most precision at this `recall`, or the best F1."""
+
+    precision: float | None = None
+    recall: float | None = None
+
+    def cut(self, margins: np.ndarray, truth: np.ndarray) -> float | None:
+        """The margin from which to say yes, or None if no cut reaches the goal."""
+        if self.precision is None and self.recall is None:
+            return float(logit(fit_threshold(expit(margins), truth)))
+        order = np.argsort(-margins)
+        ranked, hits = margins[order], np.cumsum(truth[order])
+        following = np.append(ranked[1:], ranked[-1] - 1)
+        precision, recall = hits / np.arange(1, len(hits) + 1), hits / hits[-1]
+        meets = (precision >= (self.precision or 0)) & (recall >= (self.recall or 0))
+        meets &= (ranked > following) & (hits > 0)
+        if not meets.any():
+            return None
+        best = np.argmax(meets * (precision if self.precision is None else recall))
+        return float(ranked[best] + following[best]) / 2
+
+
+def refitted(config: PolarConfig, rows: Outcomes, goal: Goal) -> tuple[np.ndarray, Outcomes]:
+    """New thresholds [languages + 1, labels], and the rows as decided by fits without their fold.
+
+    A few hundred rows cannot place each language's threshold, so a label's all move together.
+    """
+    columns = [config.labels.index(label) for label in rows.labels]
+    table = np.array(config.threshold_table(None))
+    old = logit(table[:, columns].clip(EDGE, 1 - EDGE))
+    ids = np.array([config.language_id(code) for code in rows.languages])
+    margins = logit(rows.scores.astype(float).clip(EDGE, 1 - EDGE)) - old[ids]
+    decisions = rows.decisions.copy()
+    for label, name in enumerate(rows.labels):
+        known = np.flatnonzero(rows.references[:, label] != UNKNOWN)
+        own = margins[known, label], rows.references[known, label], ids[known]
+        shifts = _shifts(*own, len(table), goal)
+        _warn(name, own[1], shifts is None)
+        if shifts is None:
+            continue
+        table[:, columns[label]] = expit(old[:, label] + shifts)
+        folds = np.argsort(np.argsort(own[1], kind="stable")) % FOLDS
+        for fold in range(FOLDS):
+            apart = _shifts(*(part[folds != fold] for part in own), len(table), goal)
+            held = known[folds == fold]
+            decisions[held, label] = margins[held, label] >= (
+                0 if apart is None else apart[ids[held]]
+            )
+    return table, replace(rows, decisions=decisions)
+
+
+def _shifts(
+    margins: np.ndarray, truth: np.ndarray, ids: np.ndarray, language_rows: int, goal: Goal
+) -> np.ndarray | None:
+    if _rarer(truth) < LEAST_ROWS or (shared := goal.cut(margins, truth)) is None:
+        return None
+    shifts = np.full(language_rows, shared)
+    for language in np.unique(ids):
+        own = ids == language
+        if (
+            _rarer(truth[own]) >= ENOUGH_ALONE
+            and (cut := goal.cut(margins[own], truth[own])) is not None
+        ):
+            shifts[language] = cut
+    return shifts
+
+
+def _rarer(truth: np.ndarray) -> int:
+    return int(np.bincount(truth, minlength=2).min())
+
+
+def _warn(label: str, truth: np.ndarray, is_unchanged: bool) -> None:
+    counted = f"{label} has {np.sum(truth == 1)} positive and {np.sum(truth == 0)} negative rows"
+    if _rarer(truth) < LEAST_ROWS:
+        logger.warning(f"{counted}, too few to fit on. Its thresholds stay as they are.")
+    elif is_unchanged:
+        logger.warning(f"No threshold reaches that goal for {label}. Its own stay as they are.")
+    elif _rarer(truth) < ENOUGH_ROWS:
+        logger.warning(f"{counted}. With under {ENOUGH_ROWS} of each, its thresholds are unsure.")

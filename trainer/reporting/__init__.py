@@ -1,0 +1,1 @@
+"""The analyst's report: one HTML file about a file of posts."""
