@@ -1,4 +1,4 @@
-"""Train the ready model on POLAR, and put its own weights in the package.
+"""Train the ready model on POLAR, put its own weights in the package, and write its card.
 
 Stop it at any time. The same command goes on from there.
 """
@@ -8,17 +8,64 @@ import sys
 from argparse import ArgumentParser
 from pathlib import Path
 
+from bias_check import false_alarms
 from transformers.utils import SAFE_WEIGHTS_NAME
 
-from polar_trainer import train
+from polar_trainer import evaluate, train
+from polar_trainer.data.benchmarks import SUBTASKS
+from polar_trainer.evaluation.comparison import bootstrap, interval
+from polar_trainer.evaluation.outcomes import Outcomes
+from polar_trainer.grids import Grid, markdown
 from polar_trainer.linking import save_linked
 from polar_trainer.loading import load_model
-from polar_trainer.ready import FOLDER
+from polar_trainer.publish.card import model_card
+from polar_trainer.ready import FOLDER, card_file
 
 ENCODER, REVISION = "FacebookAI/xlm-roberta-base", "e73636d4f797dec63c3081bb6ed5c7b0bb3f2089"
 # Italian has no positive training row for these, and its zeros mean that nobody looked for them.
 SETTINGS = {"not_annotated": {"ita": ["political", "other"]}}
 MAX_BYTES = 30_000_000
+TITLE = "polar-lda's ready model"
+ABOUT = """\
+Whether a post is polarized, over what, and in what manner: the 12 labels of the POLAR benchmark, in 22
+languages. **For non-commercial use only.** It comes with polar-lda, where `polar predict posts.csv` runs
+it, and `polar_trainer.load_ready_model().save_pretrained(folder)` writes the folder that is used below.
+
+Italian's `political` and `other` were not annotated in its training rows, and neither were the last six
+labels in Italian, Burmese, Polish and Russian. It learned those from the other languages."""
+MORE = """\
+## The three subtasks
+
+The official macro-F1 on POLAR's test set, with a 95% bootstrap interval over rows.
+
+{subtasks}
+## False alarms on neutral mentions
+
+The share of harmless sentences, such as "Several teachers came to the meeting", that get any label when
+they name a group. Each cell has eight model-written sentences, from `scripts/bias_check.yaml`.
+
+{bias}"""
+
+
+def subtask_scores(test: Outcomes) -> Grid:
+    cells: dict[str, list[str]] = {}
+    for subtask, labels in SUBTASKS.items():
+        own = test.of_labels(list(labels))
+        own = own.with_both_classes() if subtask == 1 else own
+        [draws], report = bootstrap([own]), own.report()
+        rows = [
+            *zip(report["languages"].items(), draws, strict=True),
+            (("mean", report), draws.mean(0)),
+        ]
+        for (name, scores), drawn in rows:
+            low, high = interval(drawn)
+            cell = f"{scores['macro_f1']:.3f} [{low:.3f}, {high:.3f}]"
+            cells.setdefault(name, [""] * len(SUBTASKS))[subtask - 1] = cell
+    return [
+        ["", *(f"subtask {n}" for n in SUBTASKS)],
+        *([name, *own] for name, own in cells.items()),
+    ]
+
 
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
@@ -28,10 +75,16 @@ if __name__ == "__main__":
     logging.basicConfig(format="%(message)s")
     logging.getLogger("polar_trainer").setLevel(logging.INFO)
 
+    scores = args.out / "test.safetensors"
     if not (args.out / "config.json").exists():
+        scores.unlink(missing_ok=True)
         train(args.data, "best", out=args.out, backbone=ENCODER, settings=SETTINGS)
     save_linked(load_model(args.out), FOLDER, ENCODER, REVISION)
-    size = (FOLDER / SAFE_WEIGHTS_NAME).stat().st_size
-    print(f"{FOLDER} has {size / 1e6:.1f} MB of weights.")
-    if size > MAX_BYTES:
-        sys.exit(f"That is too much to commit: the limit is {MAX_BYTES / 1e6:.0f} MB.")
+    if (size := (FOLDER / SAFE_WEIGHTS_NAME).stat().st_size) > MAX_BYTES:
+        sys.exit(f"{size:,} bytes of weights are too many to commit: the limit is {MAX_BYTES:,}.")
+
+    if not scores.exists():
+        evaluate(args.data, FOLDER, save=scores)
+    model, test = load_model(FOLDER), Outcomes.load(scores)
+    more = MORE.format(subtasks=markdown(subtask_scores(test)), bias=markdown(false_alarms(model)))
+    card_file().write_text(model_card(model, test.report(), "test", TITLE, ABOUT, more), "utf-8")

@@ -18,12 +18,14 @@ from transformers import (
 )
 
 from modeling_polar import PolarConfig, PolarError, PolarModel
+from modeling_polar.documents import CARD, NOTICE
 from modeling_polar.encoders import without_pooler
 from modeling_polar.quiet import quiet_transformers
 from modeling_polar.upper_layers import UpperLayers
 
 from .precision import compute_dtype
-from .ready import announced_folder
+from .publish.credits import notice
+from .ready import announced_folder, card_file
 from .staging import finish_replacing
 from .student import MULTI_LABEL, Classifier, Student
 
@@ -42,7 +44,9 @@ def load_model(model: str | os.PathLike) -> PolarModel:
 
 def load_ready_model() -> PolarModel:
     """The model that comes with the package: POLAR's 12 labels in 22 languages, non-commercial."""
-    return load_model(announced_folder())
+    model = load_model(announced_folder())
+    model.documents = {CARD: card_file().read_text("utf-8"), NOTICE: notice(["polar"]) + "\n"}
+    return model
 
 
 def load_classifier(model: str | os.PathLike | None) -> Classifier:

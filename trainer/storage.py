@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.resources import files
 from pathlib import Path
 
 from huggingface_hub.constants import HF_ASSETS_CACHE
@@ -10,6 +11,10 @@ from huggingface_hub.constants import HF_ASSETS_CACHE
 
 def cache_root() -> Path:
     return Path(os.environ.get("POLAR_CACHE") or Path(HF_ASSETS_CACHE) / "polar-lda")
+
+
+def cards_folder() -> Path:
+    return Path(str(files("polar_trainer.model_cards")))
 
 
 @contextmanager

@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from importlib.resources import files
 from pathlib import Path
 from textwrap import indent
 from typing import Any
@@ -22,11 +21,11 @@ from modeling_polar.scoring import label_scores
 from ..data.languages import STANDS_FOR
 from ..grids import markdown, markdown_text, score_grid, transposed
 from ..recipes.schema import Recipe
+from ..storage import cards_folder
 from ..student import Classifier, Student
 from . import credits
 from .examples import examples_for
 
-CARDS = files(f"{__name__.partition('.')[0]}.model_cards")
 WEAK_F1 = 0.3
 LEXICAL_SETTINGS = {"lexical", "ngrams", "languages", "trained_folds"}
 SCORED_ON = {
@@ -59,8 +58,12 @@ def model_card(
     split: str,
     title: str = "A multi-label text classifier",
     about: str = "",
+    more: str = "",
 ) -> str:
-    """`report` is the model's scores on one of the splits of `SCORED_ON`."""
+    """`report` is the model's scores on one of the splits of `SCORED_ON`.
+
+    `about` and `more` are Markdown, for the top of the card and for after its scores.
+    """
     config, is_student = model.config, isinstance(model, Student)
     scored = [code for code in (report or {}).get("languages", ()) if code != NO_LANGUAGE]
     languages, encoder = config.languages or scored, _hub_encoder(config)
@@ -78,7 +81,7 @@ def model_card(
         widget=widget(model, [text for text, _ in examples_for(config.labels)]),
     )
     template = Template(
-        (CARDS / "template.md").read_text("utf-8"),
+        (cards_folder() / "template.md").read_text("utf-8"),
         trim_blocks=True,
         keep_trailing_newline=True,
         undefined=StrictUndefined,
@@ -86,6 +89,7 @@ def model_card(
     text = template.render(
         title=title,
         about=about,
+        more=more,
         encoder=encoder and markdown_text(encoder),
         is_student=is_student,
         has_support_vectors=any(head["settings"].get("type") == "kernel" for head in config.heads),

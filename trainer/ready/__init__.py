@@ -4,7 +4,7 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
-from ..storage import cache_root
+from ..storage import cache_root, cards_folder
 
 logger = logging.getLogger(__name__)
 
@@ -25,3 +25,7 @@ def announced_folder() -> Path:
             marker.parent.mkdir(parents=True, exist_ok=True)
             marker.touch()
     return FOLDER
+
+
+def card_file() -> Path:
+    return cards_folder() / "ready.md"
