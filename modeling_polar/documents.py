@@ -38,7 +38,7 @@ def outdated(documents: Mapping[str, str]) -> dict[str, str]:
     kept = {name: text for name, text in documents.items() if name != SUMMARY}
     if CARD in kept and OUTDATED not in kept[CARD]:
         card = ModelCard(kept[CARD], ignore_metadata_errors=True)
-        card.data.eval_results, card.text = None, OUTDATED + card.text
+        card.data["eval_results"], card.text = None, OUTDATED + card.text
         card.data.pop("widget", None)
         kept[CARD] = str(card)
     return kept

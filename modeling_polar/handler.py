@@ -12,7 +12,7 @@ EXAMPLE = '{"inputs": ["A text.", "Another."], "parameters": {"language": "eng"}
 
 class EndpointHandler:
     def __init__(self, path: str = ".") -> None:
-        self.classify = pipeline("text-classification", model=str(path), trust_remote_code=True)
+        self.classify: Any = pipeline("text-classification", str(path), trust_remote_code=True)
 
     def __call__(self, request: Any) -> list[list[dict[str, Any]]]:
         """Each text's labels and scores. The endpoint answers a `ValueError` with status 400.

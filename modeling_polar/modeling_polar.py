@@ -262,9 +262,9 @@ class PolarModel(PreTrainedModel):
         if pushing.pop("push_to_hub", False) and is_main_process:
             self.push_to_hub(pushing.pop("repo_id", Path(save_directory).name), **pushing)
 
-    def push_to_hub(
+    def push_to_hub(  # type: ignore[override]
         self, repo_id: str, *, max_shard_size: int | str = "2GB", **options: Any
-    ) -> Any:  # type: ignore[override]
+    ) -> Any:
         """Upload all that `save_pretrained` writes, in one commit.
 
         The `options` are `private`, `revision`, `token`, `commit_message`, `commit_description`

@@ -25,8 +25,8 @@ class PolarPipeline(Pipeline):
         batch_size: Ignored, since texts are batched by their length.
     """
 
-    _load_tokenizer = False
-    _load_processor = _load_image_processor = _load_feature_extractor = False
+    _load_tokenizer = _load_processor = False  # type: ignore[assignment]
+    _load_image_processor = _load_feature_extractor = False  # type: ignore[assignment]
 
     def __call__(self, inputs: Any, /, *, batch_size: int | None = None, **parameters: Any) -> Any:  # type: ignore[override]
         """A list for inputs that have a length, and an iterator for those that have not."""

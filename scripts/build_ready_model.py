@@ -27,12 +27,13 @@ SETTINGS = {"not_annotated": {"ita": ["political", "other"]}}
 MAX_BYTES = 30_000_000
 TITLE = "polar-lda's ready model"
 ABOUT = """\
-Whether a post is polarized, over what, and in what manner: the 12 labels of the POLAR benchmark, in 22
-languages. **For non-commercial use only.** It comes with polar-lda, where `polar predict posts.csv` runs
-it, and `polar_trainer.load_ready_model().save_pretrained(folder)` writes the folder that is used below.
+Whether a post is polarized, over what, and in what manner: the 12 labels of the POLAR benchmark, in
+22 languages. **For non-commercial use only.** It comes with polar-lda, where
+`polar predict posts.csv` runs it, and `polar_trainer.load_ready_model().save_pretrained(folder)`
+writes the folder that is used below.
 
-Italian's `political` and `other` were not annotated in its training rows, and neither were the last six
-labels in Italian, Burmese, Polish and Russian. It learned those from the other languages."""
+Italian's `political` and `other` were not annotated in its training rows, and neither were the last
+six labels in Italian, Burmese, Polish and Russian. It learned those from the other languages."""
 MORE = """\
 ## The three subtasks
 
@@ -41,8 +42,8 @@ The official macro-F1 on POLAR's test set, with a 95% bootstrap interval over ro
 {subtasks}
 ## False alarms on neutral mentions
 
-The share of harmless sentences, such as "Several teachers came to the meeting", that get any label when
-they name a group. Each cell has eight model-written sentences, from `scripts/bias_check.yaml`.
+The share of harmless sentences, such as "Several teachers came to the meeting", that get any label
+when they name a group. Each cell has eight model-written sentences, from `scripts/bias_check.yaml`.
 
 {bias}"""
 

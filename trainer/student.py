@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Self
+from typing import Final, Self
 
 import torch
 from torch import Tensor, nn
@@ -17,7 +17,7 @@ from modeling_polar import PolarConfig, PolarError, PolarModel
 from modeling_polar.documents import read_documents, write_documents
 from modeling_polar.scoring import Prediction, predictions, token_batches
 
-MULTI_LABEL = "multi_label_classification"
+MULTI_LABEL: Final = "multi_label_classification"
 # The key under which the stock config keeps these fields of a `PolarConfig`.
 OWN_KEY, OWN_FIELDS = "polar_lda", ("max_tokens", "trained_on", "unsupported", "recipe")
 

@@ -49,7 +49,7 @@ def run(args: Namespace) -> None:
             for name, file in files_in(Path(folder)).items():
                 print(f"{file.stat().st_size:>15,}  {name}")
             return repo_id
-        url = upload(Path(folder), repo_id, private=args.private or None, **where).repo_url  # type: ignore[arg-type]
+        url = upload(Path(folder), repo_id, private=args.private or None, **where).repo_url
         print(f"The {kind} is at {url}")
         return url.repo_id
 

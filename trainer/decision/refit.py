@@ -56,19 +56,17 @@ def refitted(config: PolarConfig, rows: Outcomes, goal: Goal) -> tuple[np.ndarra
     decisions = rows.decisions.copy()
     for label, name in enumerate(rows.labels):
         known = np.flatnonzero(rows.references[:, label] != UNKNOWN)
-        own = margins[known, label], rows.references[known, label], ids[known]
-        shifts = _shifts(*own, len(table), goal)
-        _warn(name, own[1], shifts is None)
+        own, truth = margins[:, label], rows.references[:, label]
+        shifts = _shifts(own[known], truth[known], ids[known], len(table), goal)
+        _warn(name, truth[known], shifts is None)
         if shifts is None:
             continue
         table[:, columns[label]] = expit(old[:, label] + shifts)
-        folds = np.argsort(np.argsort(own[1], kind="stable")) % FOLDS
+        folds = np.argsort(np.argsort(truth[known], kind="stable")) % FOLDS
         for fold in range(FOLDS):
-            apart = _shifts(*(part[folds != fold] for part in own), len(table), goal)
-            held = known[folds == fold]
-            decisions[held, label] = margins[held, label] >= (
-                0 if apart is None else apart[ids[held]]
-            )
+            held, rest = known[folds == fold], known[folds != fold]
+            apart = _shifts(own[rest], truth[rest], ids[rest], len(table), goal)
+            decisions[held, label] = own[held] >= (0 if apart is None else apart[ids[held]])
     return table, replace(rows, decisions=decisions)
 
 

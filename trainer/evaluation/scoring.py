@@ -63,7 +63,7 @@ def evaluate(
     outcomes, _ = scored_rows(loaded, tables, reading, languages, IDENTIFY, not identify)
     if save is not None:
         outcomes.save(Path(save))
-    if silent := list(compress(outcomes.labels, ~outcomes.decisions.any(axis=0))):
+    if silent := list(compress(outcomes.labels, outcomes.decisions.sum(axis=0) == 0)):
         logger.warning(f"The model never predicted: {', '.join(silent)}")
     return PolarF1(keep_in_memory=True).compute(
         predictions=outcomes.decisions.astype(int),
