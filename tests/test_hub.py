@@ -50,13 +50,17 @@ def only_installed(requirements, folder):
     while waiting:
         wanted = waiting.pop()
         own = distribution(wanted.name)
-        if own.name not in seen:
-            seen.add(own.name)
+        if (key := (own.name, *wanted.extras)) not in seen:
+            seen.add(key)
             for top in {file.parts[0] for file in own.files} - {"..", "__pycache__"}:
                 if not (folder / top).exists():
                     (folder / top).symlink_to(own.locate_file(top))
-            needs = map(Requirement, own.requires or ())
-            waiting += [n for n in needs if not n.marker or n.marker.evaluate({"extra": ""})]
+            needs, extras = map(Requirement, own.requires or ()), ["", *wanted.extras]
+            waiting += [
+                need
+                for need in needs
+                if not need.marker or any(need.marker.evaluate({"extra": e}) for e in extras)
+            ]
 
 
 @pytest.mark.parametrize("names", [["single", "grouped", "fast", "student"], ["prompted-probe"]])
