@@ -31,7 +31,8 @@ def test_every_way_gives_the_same_scores(best_dir, classify, handler, polar, tmp
         assert ranked_scores(results) == pytest.approx(expected, abs=1e-4)
     file = write_csv(tmp_path / "posts.csv", rows)
     for precision, tolerance in {"fp32": 1e-4, "bf16": 0.03}.items():
-        written = polar("predict", file, "--model", best_dir, "--precision", precision)[1]
+        flags = "--model", best_dir, "--language", "und", "--precision", precision
+        written = polar("predict", file, *flags)[1]
         table = [
             [row[f"score_{n}"] for n in MARKERS] for row in csv.DictReader(io.StringIO(written))
         ]

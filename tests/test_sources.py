@@ -124,5 +124,8 @@ def test_language_codes(typed, code):
     assert standard_code(typed) == code
 
 
-def test_aliases_cover_two_letter_and_bibliographic_codes():
-    assert aliases(["arb", "deu", "mine"]) == {"ar": "arb", "ara": "arb", "de": "deu", "ger": "deu"}
+def test_aliases_cover_other_codes_and_english_names():
+    assert aliases(["arb", "deu", "mine"]) == {
+        **dict.fromkeys(["ar", "ara", "arabic"], "arb"),
+        **dict.fromkeys(["de", "ger", "german"], "deu"),
+    }
