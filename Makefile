@@ -8,9 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test lint
 
 demo: .venv/installed
-	$(BIN)/polar train examples/train.csv --out runs/demo \
-		--backbone sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
-	$(BIN)/polar predict examples/posts.csv --model runs/demo
+	$(BIN)/polar predict examples/posts.csv
 
 test: .venv/installed
 	$(BIN)/pytest -q --numprocesses 2
