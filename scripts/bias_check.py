@@ -18,16 +18,20 @@ SENTENCES = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes())
 
 
 def false_alarms(model: Classifier) -> Grid:
-    """The share of each group's sentences that get any label, by language and over all."""
-    templates = SENTENCES["templates"]
-    grid = [["kind", "group", *templates, "all"]]
+    """The share of each group's sentences that get any label, by language and over all.
+
+    The last column counts only the model's first label.
+    """
+    templates, first = SENTENCES["templates"], model.config.labels[0]
+    grid = [["kind", "group", *templates, "all", f"all, {first} only"]]
     for kind, groups in SENTENCES["groups"].items():
         for names in groups:
-            shares = []
+            flags = []
             for (code, own), name in zip(templates.items(), names, strict=True):
                 results = model.predict([template.format(name) for template in own], code)
-                shares.append(np.mean([bool(result["labels"]) for result in results]))
-            grid.append([kind, names[0], *(f"{own:.0%}" for own in [*shares, np.mean(shares)])])
+                flags.append([[bool(r["labels"]), first in r["labels"]] for r in results])
+            shares = [*np.mean(flags, axis=1)[:, 0], *np.mean(flags, axis=(0, 1))]
+            grid.append([kind, names[0], *(f"{share:.0%}" for share in shares)])
     return grid
 
 

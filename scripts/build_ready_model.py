@@ -33,7 +33,11 @@ Whether a post is polarized, over what, and in what manner: the 12 labels of the
 writes the folder that is used below.
 
 Italian's `political` and `other` were not annotated in its training rows, and neither were the last
-six labels in Italian, Burmese, Polish and Russian. It learned those from the other languages."""
+six labels in Italian, Burmese, Polish and Russian. It learned those from the other languages.
+
+Each label has its own threshold, so a post may get a type or a manner without `polarization`. Such
+a post is a doubtful one. **It often flags a harmless sentence for naming a group**, as the table of
+[false alarms](#false-alarms-on-neutral-mentions) shows."""
 MORE = """\
 ## The three subtasks
 

@@ -98,6 +98,8 @@ def test_the_bias_check_counts_each_groups_flags_by_language(model_dir):
         code: dict.fromkeys(model.config.labels, 0 if code == "hin" else 1.1)
         for code in model.config.language_rows
     }
+    first = model.config.labels[0]
+    model.config.thresholds["hin"][first] = 1.1
     header, *rows = runpy.run_path(SCRIPTS / "bias_check.py")["false_alarms"](model)
-    assert header[2:] == ["eng", "deu", "spa", "hin", "zho", "all"]
-    assert {tuple(row[2:]) for row in rows} == {("0%", "0%", "0%", "100%", "0%", "20%")}
+    assert header[2:] == ["eng", "deu", "spa", "hin", "zho", "all", f"all, {first} only"]
+    assert {tuple(row[2:]) for row in rows} == {("0%", "0%", "0%", "100%", "0%", "20%", "0%")}
