@@ -70,6 +70,22 @@ def test_calibrate_saves_a_copy_with_the_same_scores_and_new_thresholds(polar, m
     assert "would be lost" in polar(*command, "--out", model_dir)[2]
 
 
+def test_calibrate_counts_no_errors_for_a_label_that_the_file_never_names(
+    polar, model_dir, tmp_path
+):
+    rows = [
+        {"text": row["text"], "labels": "political" if row["political"] else "none"}
+        for row in posts(40, seed=3)
+    ]
+    flags = "--model", model_dir, "--out", tmp_path / "new", "--language", "und"
+    _, printed, said = polar("calibrate", write_csv(tmp_path / "own.csv", rows), *flags)
+    assert "no row has them: religious, other" in said
+    assert "religious" not in printed
+    assert list(load_model(tmp_path / "new").config.confusion["und"]) == ["political"]
+    none = write_csv(tmp_path / "none.csv", [row | {"labels": "none"} for row in rows])
+    assert polar("calibrate", none, *flags)[0] == 2
+
+
 def test_audit_finds_what_was_planted_and_no_more(fit, polar, tmp_path):
     rows = [row | {"rare": 0} for row in {row["text"]: row for row in posts(300)}.values()]
     random.Random(0).shuffle(rows)

@@ -1,12 +1,14 @@
 """A copy of a model, with thresholds and error rates from the user's own labelled rows."""
 
+import logging
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from modeling_polar import PolarError
-from modeling_polar.conventions import IDENTIFY
+from modeling_polar.conventions import IDENTIFY, UNKNOWN
 
 from .data.columns import Reading
 from .data.sources import required_split
@@ -16,6 +18,8 @@ from .evaluation.scoring import scored_rows
 from .loading import load_for_scoring
 from .output import check_output, save_model
 from .student import Student
+
+logger = logging.getLogger(__name__)
 
 
 def calibrate(
@@ -36,7 +40,7 @@ def calibrate(
         )
     config = loaded.config
     before, used = scored_rows(loaded, tables, reading, untold=language or IDENTIFY)
-    before = replace(before, languages=used)
+    before = _of_labels_in_use(replace(before, languages=used))
     table, after = refitted(config, before, goal)
 
     rows_of_table = zip(config.language_rows, table.tolist(), strict=True)
@@ -55,3 +59,16 @@ def calibrate(
     summary = {"rows": {"calibration": len(after.keys)}, "calibration": after.report()}
     save_model(loaded.cpu(), summary, out)
     return before, after
+
+
+def _of_labels_in_use(rows: Outcomes) -> Outcomes:
+    """A column of names says no to every label that it never names, though nobody looked for it."""
+    in_use = (rows.references == 1).any(axis=0)
+    if not in_use.any():
+        raise PolarError(
+            "No row has any of the model's labels, so there is nothing to fit on.\n"
+            f"They are: {', '.join(rows.labels)}"
+        )
+    if idle := list(compress(rows.labels, ~in_use & (rows.references != UNKNOWN).any(axis=0))):
+        logger.warning(f"Left as they are, since no row has them: {', '.join(idle)}")
+    return rows.of_labels(list(compress(rows.labels, in_use)))
