@@ -11,7 +11,7 @@ demo: .venv/installed
 	$(BIN)/polar predict examples/posts.csv
 
 test: .venv/installed
-	$(BIN)/pytest -q --numprocesses 2
+	$(BIN)/pytest -q --numprocesses 2 --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/ruff check .
