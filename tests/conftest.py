@@ -70,6 +70,7 @@ def fit(backbone):
 
     def fit(data, out, recipe=None, options=None, **changes):
         small = {"head_width": 32, "folds": 2, "batch_size": 32, "learning_rate": 0.01}
+        small |= {"min_batches": 1, "min_steps": 100} if recipe in (None, "fast") else {}
         small |= {} if recipe else {"members": {"main": {}}, "combine": "mean"}
         options = {"backbone": backbone} | (options or {})
         return train(data, recipe, out=out, settings=small | changes, **options)

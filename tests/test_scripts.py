@@ -4,6 +4,7 @@ import runpy
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from polar_trainer.loading import load_model
@@ -70,12 +71,23 @@ def test_the_future_work_is_compared_with_the_papers_own_way(reproduce, backbone
 
 
 def test_the_default_recipe_is_scored_beside_tf_idf_and_on_an_unseen_language(reproduce, backbone):
-    options = ["--set", f"backbone={backbone}", "folds=1", "min_steps=20", "head_width=16"]
-    few, every = reproduce("default_recipe", "slices", "--languages", "eng", *options)
+    options = ["--set", f"backbone={backbone}", "folds=1", "head_width=16"]
+    few, every = reproduce("against_tf_idf", "slices", "--languages", "eng", *options)
     assert few == every  # the language has under 300 rows
     assert all(float(score) > 0.9 for score in few["eng"][:2])
-    [unseen] = reproduce("default_recipe", "unseen", "--left-out", "hin", *options)
+    [unseen] = reproduce("unseen_languages", "unseen", "--left-out", "hin", *options)
     assert float(unseen["hin"][0]) > 0.95
+
+
+def test_a_file_is_given_many_labels_or_rare_ones(monkeypatch):
+    monkeypatch.syspath_prepend(SCRIPTS)
+    script = runpy.run_path(SCRIPTS / "against_tf_idf.py")
+    labels = np.array([[1, 1, 0], [1, 1, 1], [0, 1, 1], [0, 1, 1], *[[0, 0, 0]] * 200])
+    file = script["File"](np.arange(len(labels)), labels, ["a", "b", "c"])
+    wide, _ = script["_with_pairs"](file, file)
+    assert wide.names[3:] == ["b with c", "a with b", "a with c"]
+    assert wide.labels.sum(axis=0).tolist() == [2, 4, 3, 3, 2, 1]
+    assert script["_thinned"](file).texts.tolist() == [0, 1, *range(4, 204)]
 
 
 def test_explanations_are_measured_against_random_words(reproduce, model_dir):

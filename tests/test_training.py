@@ -2,6 +2,7 @@
 
 import json
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +14,8 @@ from polar_trainer import evaluate, train
 from polar_trainer.data.cooccurrence import adjacency
 from polar_trainer.loading import load_encoder, load_model
 from polar_trainer.members import fitting
+from polar_trainer.members.trainer import Schedule
+from polar_trainer.recipes.loading import load_recipe
 
 BRIEF = {"epochs": 1, "min_steps": 0}
 
@@ -26,6 +29,13 @@ def test_fast_learns_and_reports_held_out_scores(model_dir, data):
     assert summary["rows"] == {"train": 450, "dev": 120}
     assert summary["out_of_fold"]["macro_f1"] > 0.95
     assert evaluate(data, model_dir)["macro_f1"] > 0.95
+
+
+@pytest.mark.parametrize(("count", "batch", "steps"), [(5, 1, 20), (240, 15, 64), (4096, 128, 128)])
+def test_a_small_file_gets_smaller_batches_and_no_more_epochs(count, batch, steps):
+    rows = SimpleNamespace(language_ids=np.zeros(count), lengths=np.ones(count))
+    schedule = Schedule(load_recipe("fast").members["main"], rows, np.arange(count), 1, 0)
+    assert (schedule.rows_per_process, schedule.epochs, schedule.steps) == (batch, 4, steps)
 
 
 def test_the_saved_ensemble_scores_dev_as_training_did(grouped_dir, data):

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import zlib
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -92,16 +93,16 @@ def plan_fits(
                 f"The member {name} tunes the encoder at the rate {member.learning_rate:g}, "
                 "which is likely to ruin it. Try: --set learning_rate=3e-5 head_learning_rate=1e-3"
             )
-        # Each process takes an equal share of a batch, so some numbers of them change its size.
-        step_size = max(1, member.batch_size // processes) * processes
         for scope, part in member_scopes(member, rows, own, folds):
             for view in scope.views:
                 check_view(view, origin.tokenizer, origin.max_tokens)
             for fold in range(folds):
                 seed = zlib.crc32(f"{recipe.seed} {name} {fold}".encode())
-                inputs = start, member, languages.tolist(), scope, seed, step_size
-                place = folder(f"{name}-{fold}", *inputs)
-                fits.append(Fit(name, member, scope, fold, seed, part, rows, origin, place))
+                fit = Fit(name, member, scope, fold, seed, part, rows, origin, FitFolder(work))
+                # Each process takes an equal share of a batch, which may change its size.
+                size = member.is_probe or fit.schedule(fit.rows(), processes).sampler.step_size
+                inputs = start, member, languages.tolist(), scope, seed, size
+                fits.append(replace(fit, folder=folder(f"{name}-{fold}", *inputs)))
     return fits
 
 

@@ -61,13 +61,14 @@ def _encoding(fit: Fit, view: View, ranks: PartialState) -> float:
 
 
 def _training(fit: Fit, ranks: PartialState) -> float:
-    rows, member, steps = fit.rows(), fit.member, fit.steps(ranks.num_processes)
+    rows, member = fit.rows(), fit.member
+    schedule = fit.schedule(rows, ranks.num_processes)
     tuned = 0.0
     if member.tuning != "frozen":
         tuned = _token_seconds(fit.start_upper or fit.start_encoder, fit, ranks)
-    trained = steps * min(member.batch_size, len(rows.lengths)) * rows.lengths.mean()
+    trained = schedule.steps * schedule.sampler.step_size * rows.lengths.mean()
     scored = rows.lengths[np.isin(rows.folds, [fit.fold, DEV])].sum()
-    heads = steps * STEP_SECONDS + (trained + scored) * HEAD_TOKEN_SECONDS
+    heads = schedule.steps * STEP_SECONDS + (trained + scored) * HEAD_TOKEN_SECONDS
     return heads + (trained * PASSES[member.tuning] + scored) * tuned
 
 

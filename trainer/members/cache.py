@@ -20,6 +20,7 @@ import torch
 from accelerate import PartialState
 from torch import Tensor
 from transformers import PreTrainedModel
+from xxhash import xxh3_128
 
 from modeling_polar.encoders import batches_by_length, describe_encoder, length_mask, pad
 from modeling_polar.errors import PolarError
@@ -116,10 +117,10 @@ def cached_states(
 def weights_digest(model: Any) -> str:
     """The same for two models with the same architecture and weights, wherever they came from."""
     settings = json.dumps(describe_encoder(model), sort_keys=True)
-    digest = hashlib.sha256(settings.encode())
+    digest = xxh3_128(settings.encode())  # many times faster than SHA-256, over gigabytes
     for tensor in model.state_dict().values():
         digest.update(tensor.cpu().reshape(-1).view(torch.uint8).numpy())
-    return digest.hexdigest()[:32]
+    return digest.hexdigest()
 
 
 def _read_indexes(folder: Path, token_bytes: int) -> dict[str, Location]:

@@ -68,11 +68,14 @@ class Fit:
         origin = self.origin
         return self.scope.narrowed(self.run_rows, self.own, origin.tokenizer, origin.max_tokens)
 
+    def schedule(self, rows: Rows, processes: int) -> Schedule:
+        return Schedule(self.member, rows, self._training_rows(rows), processes, self.seed)
+
     def steps(self, processes: int) -> int:
         """A probe counts one step for each label."""
         if self.member.is_probe:
             return len(self.scope.labels)
-        return self._schedule(self.rows(), processes).steps
+        return self.schedule(self.rows(), processes).steps
 
     def run(
         self, states: CachedStates | None, ranks: PartialState, report_step: Callable[[int], object]
@@ -88,7 +91,7 @@ class Fit:
         model = self._initial_model(rows, states)
         own, dev = np.resize(self.own, len(rows.folds)), rows.folds == DEV
         watched = np.flatnonzero(own & (dev if (own & dev).any() else rows.folds == self.fold))
-        schedule, checkpoints = self._schedule(rows, ranks.num_processes), self.folder.checkpoints
+        schedule, checkpoints = self.schedule(rows, ranks.num_processes), self.folder.checkpoints
         trainer = PolarTrainer(
             model, self.member, schedule, Collator(rows, states), watched, checkpoints, report_step
         )
@@ -120,9 +123,6 @@ class Fit:
 
     def _training_rows(self, rows: Rows) -> np.ndarray:
         return np.flatnonzero(np.resize(self.own, len(rows.folds)) & rows.training(self.fold))
-
-    def _schedule(self, rows: Rows, processes: int) -> Schedule:
-        return Schedule(self.member, rows, self._training_rows(rows), processes, self.seed)
 
     def _network_settings(self) -> dict[str, Any]:
         settings, upper = self.member.head_settings(), self.start_upper

@@ -63,7 +63,7 @@ class Collator:
 
 
 class Schedule:
-    """A member's steps over some rows. A step is `batch_size` rows, shared among the processes."""
+    """A member's steps over some rows. The processes share the rows of each step."""
 
     def __init__(
         self, member: Member, rows: Rows, training_rows: np.ndarray, processes: int, seed: int
@@ -72,7 +72,8 @@ class Schedule:
             raise PolarError(f"{len(training_rows)} rows are too few for {processes} processes.")
         self.training_rows = training_rows
         self.seed = seed
-        self.rows_per_process = max(1, min(member.batch_size, len(training_rows)) // processes)
+        batch_size = min(member.batch_size, len(training_rows) // member.min_batches)
+        self.rows_per_process = max(1, batch_size // processes)
         self.sampler = LanguageBalancedSampler(
             rows.language_ids[training_rows],
             rows.lengths[training_rows],

@@ -19,8 +19,8 @@ positive_weight: 3
 learning_rate: 1.0e-3
 weight_decay: 0.1
 batch_size: 128
+min_batches: 16
 epochs: 4
-min_steps: 100
 
 members:
   main: {}

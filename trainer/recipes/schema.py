@@ -77,6 +77,7 @@ class Member(BaseModel):
     head_learning_rate: PositiveFloat | None = None
     weight_decay: NonNegativeFloat = 0.01
     batch_size: PositiveInt = 32
+    min_batches: PositiveInt = 1
     epochs: PositiveInt = 4
     min_steps: NonNegativeInt = 0
     warmup: Share = 0.1
