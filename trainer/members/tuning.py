@@ -13,9 +13,7 @@ from ..recipes.schema import Member
 def tunable(encoder: PreTrainedModel, member: Member) -> Any:
     """A copy of the encoder, with gradients where the member learns."""
     encoder = deepcopy(encoder)
-    if not torch.accelerator.is_available():
-        # On a CPU and short texts, the fused attention's backward pass takes a fifth of a step.
-        encoder.set_attn_implementation("eager")
+    choose_attention(encoder)
     for module in encoder.modules():
         if isinstance(module, nn.Dropout) and not member.encoder_dropout:
             module.p = 0
@@ -25,6 +23,12 @@ def tunable(encoder: PreTrainedModel, member: Member) -> Any:
     if member.freeze_embeddings and not member.frozen_layers:
         encoder.get_input_embeddings().requires_grad_(False)
     return encoder
+
+
+def choose_attention(encoder: PreTrainedModel) -> None:
+    """On a CPU and short texts, the fused attention's backward pass takes up to half of a step."""
+    if not torch.accelerator.is_available():
+        encoder.set_attn_implementation("eager")
 
 
 def merged(tuned: Any, member: Member) -> PreTrainedModel:

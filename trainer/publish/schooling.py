@@ -17,6 +17,7 @@ from modeling_polar.encoders import pad
 from modeling_polar.views import tokenize
 
 from ..members.sampler import LanguageBalancedSampler
+from ..members.tuning import choose_attention
 from ..progress import progress_bar
 from ..storage import whole_file
 from ..student import Student
@@ -49,6 +50,7 @@ def teach(
     """Dropout stays off: the targets are smooth already, and a resumed run then ends the same."""
     token_ids = tokenize(student.tokenizer, texts, student.config.max_tokens)
     steps, targets = _steps(token_ids, plan), margins.sigmoid().to(student.device)
+    choose_attention(student.network)
     optimizers = _optimizers(student.eval(), plan)
     schedules = [
         get_linear_schedule_with_warmup(o, len(steps) // 20, len(steps)) for o in optimizers

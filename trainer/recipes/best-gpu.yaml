@@ -11,3 +11,4 @@ weight_decay: 0.01
 batch_size: 32
 epochs: 3
 sampling_temperature: 1.5
+min_steps: 100
