@@ -1,6 +1,7 @@
 """The `polar` command. Results go to stdout, progress and messages to stderr."""
 
 import argparse
+import gc
 import logging
 import os
 import re
@@ -54,6 +55,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         command.add_arguments(own)
         own.set_defaults(run=command.run)
     args = parser.parse_args(argv)
+    # By default, Python spends a quarter of the start-up searching new modules for garbage.
+    gc.set_threshold(50_000)
 
     try:
         with _messages_on_stderr():

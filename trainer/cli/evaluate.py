@@ -9,7 +9,7 @@ from . import options
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("data", metavar="DATA", help=options.DATA_HELP)
-    options.add_model(parser)
+    options.add_model(parser, precision="fp32")
     add("--split", default="test", help="of a folder or dataset (default: test)")
     add("--json", action="store_true", help="print every score as JSON")
     add("--save", metavar="FILE", help="keep each row's scores, for compare and analyse")

@@ -9,7 +9,7 @@ from . import options
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("texts", nargs="+", metavar="TEXT", help="for a file, use predict --explain")
-    options.add_model(parser)
+    options.add_model(parser, precision="fp32")
     options.add_language(parser)
     options.add_list(parser, "--labels", "LABEL", "default: those that apply, or else the highest")
     add("--json", action="store_true", help="print every word that counts, with its place")

@@ -13,13 +13,13 @@ DATA_HELP = (
 )
 
 
-def add_model(parser: ArgumentParser) -> None:
+def add_model(parser: ArgumentParser, precision: str = "auto") -> None:
     parser.add_argument("--model", metavar="DIR|HUB_ID", help="default: the ready model")
     parser.add_argument(
         "--precision",
         choices=PRECISIONS,
-        default="fp32",
-        help="of the encoder; auto is bf16 where the hardware has it (default: fp32)",
+        default=precision,
+        help="of the encoder; auto is bf16 where the hardware has it (default: %(default)s)",
     )
 
 

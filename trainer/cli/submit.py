@@ -9,7 +9,7 @@ from . import options
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("data", metavar="DATA", help="polar, brighter, or the competition's folder")
-    options.add_model(parser)
+    options.add_model(parser, precision="fp32")
     add("--out", type=Path, required=True, metavar="ZIP", help="the file to write")
     add("--subtask", type=int, choices=(1, 2, 3), help="of POLAR; without it, BRIGHTER")
     add("--split", default="test", help="default: test")
