@@ -30,7 +30,7 @@ def launch(backbone, tmp_path):
         command += ["--num_processes", "2"]
         command += ["--main_process_ip", "127.0.0.1", "--main_process_port", str(port)]
         command += [SCRIPT, file, "--out", tmp_path / out, "--backbone", backbone, "--set"]
-        command += ["folds=2", "epochs=3", "min_steps=0", "batch_size=10", "head_width=16"]
+        command += ["folds=2", "epochs=3", "min_batches=1", "batch_size=10", "head_width=16"]
         command += ["sampling_temperature=3", "checkpoint_steps=3", "patience=3"]
         command += ["members={tuned: {tuning: full}, main: {trained_folds: 1}, characters: {}}"]
         spying = {"SPY_LOG": str(tmp_path / "steps"), "KILL_AFTER": str(kill_after)}
