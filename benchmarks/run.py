@@ -81,7 +81,7 @@ def prepare(args: Namespace) -> None:
 def one_round(name: str, truth: pd.DataFrame, args: Namespace) -> dict[str, float]:
     for scratch in "model", "cache":
         shutil.rmtree(args.out / scratch, ignore_errors=True)
-    figures, cache = {}, {"POLAR_CACHE": str(args.out / "cache")}
+    figures, cache = dict[str, float](), {"POLAR_CACHE": str(args.out / "cache")}
     for work, command in steps(name, args):
         run = measured(command, args.out / f"{name}-{work}.log", cache)
         figures |= {f"{work}_{key}": value for key, value in run.items()}
