@@ -148,7 +148,7 @@ class PolarModel(PreTrainedModel):
 
         Those of another view's heads are 0, as are those that a text's language does not need.
         """
-        ensemble, dtype = self.ensemble, next(self.heads.parameters()).dtype
+        ensemble = self.ensemble
         columns = torch.zeros(len(inputs), len(ensemble.slots), device=inputs.device)
         for encoder, heads in self.readers[view].items():
             needed = {head: ensemble.languages_of(head) for head in heads}
@@ -159,7 +159,7 @@ class PolarModel(PreTrainedModel):
             if states.dim() == 2:
                 states = self.encoders[encoder](input_ids=states, attention_mask=mask)[0]
             # The encoders may compute in fewer bits than the heads.
-            states = states.to(dtype)
+            states = states.to(self.dtype)
             places = torch.arange(len(inputs), device=inputs.device)[rows]
             for head in heads:
                 own = _texts_in(needed[head], languages)

@@ -20,8 +20,7 @@ class UpperLayers(nn.Module):
 
     def forward(self, states: Tensor, attention_mask: Tensor) -> Tensor:
         """[texts, tokens, state], [texts, tokens] → [texts, tokens, state]."""
-        own = states.to(next(self.parameters()).dtype)
-        return self.model(inputs_embeds=own, attention_mask=attention_mask)[0].to(states.dtype)
+        return self.model(inputs_embeds=states, attention_mask=attention_mask)[0].to(states.dtype)
 
 
 class _AsGiven(nn.Module):

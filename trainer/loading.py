@@ -8,6 +8,7 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError
+from torch import nn
 from transformers import (
     AutoConfig,
     AutoModel,
@@ -63,12 +64,21 @@ def load_classifier(model: str | os.PathLike | None) -> Classifier:
 
 def load_for_scoring(model: str | os.PathLike | None, precision: str) -> Classifier:
     """On the best device, and with its encoders in this precision."""
-    dtype, loaded = compute_dtype(precision, best_device()), load_classifier(model)
-    encoders = loaded.network if isinstance(loaded, Student) else loaded.encoders
-    for module in loaded.modules():
-        if module is encoders or isinstance(module, UpperLayers):
+    device = best_device()
+    dtype, loaded = compute_dtype(precision, device), load_classifier(model)
+    if dtype != torch.float32:
+        encoders = [loaded.network] if isinstance(loaded, Student) else list(loaded.encoders)
+        for encoder in encoders + [own for own in loaded.modules() if isinstance(own, UpperLayers)]:
+            _multiply_in(dtype, encoder, device)
+    return loaded.to(device)
+
+
+def _multiply_in(dtype: torch.dtype, encoder: nn.Module, device: torch.device) -> None:
+    """The states between layers stay in fp32. Rounding them too nearly doubles the worst error."""
+    for module in encoder.modules():
+        if isinstance(module, nn.Linear):
             module.to(dtype)
-    return loaded.to(best_device())
+    encoder.forward = torch.autocast(device.type, dtype)(encoder.forward)
 
 
 def best_device() -> torch.device:
