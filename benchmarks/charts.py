@@ -9,6 +9,7 @@ from polar_trainer.grids import markdown
 
 COLUMNS = {
     "macro_f1": ("Macro-F1", "{:.3f}"),
+    "dev_macro_f1": ("On dev", "{:.3f}"),
     "label_seconds": ("Labelling", "{:.1f} s"),
     "posts_per_second": ("Posts a second", "{:.0f}"),
     "label_peak_gb": ("Its peak", "{:.1f} GB"),
@@ -19,6 +20,8 @@ COLUMNS = {
 RATIOS = (
     ("ready", "pipeline", "label"),
     ("ready", "sorted-pipeline", "label"),
+    ("cascade", "pipeline", "label"),
+    ("cascade", "sorted-pipeline", "label"),
     ("student", "pipeline", "label"),
     ("student", "sorted-pipeline", "label"),
     ("tuned", "trainer", "train"),

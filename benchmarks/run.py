@@ -8,10 +8,8 @@ import shutil
 import subprocess
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 from charts import plot, tables
@@ -24,33 +22,26 @@ HERE = Path(__file__).parent
 PEERS = ("trainer", "setfit", "model2vec", "tf-idf")
 PIPELINES = ("pipeline", "sorted-pipeline")
 RECIPES = {"fast": "fast", "tuned": HERE / "tuned.yaml"}
-CONTESTANTS = ("ready", "ready-fp32", "student", *PIPELINES, *RECIPES, *PEERS)
+READY = {"ready": [], "ready-fp32": ["--precision", "fp32"], "cascade": ["--cascade"]}
+CONTESTANTS = (*READY, "student", *PIPELINES, *RECIPES, *PEERS)
+# Their times are comparable only if ours scores as well on dev.
+SCORED_ON_DEV = ("tuned", "trainer")
 
 
-class Step(NamedTuple):
-    work: str
-    command: list[object]
-
-
-def steps(name: str, args: Namespace) -> Iterator[Step]:
-    """What a contestant does in one round. The last step writes `labelled.csv`."""
-    rows, posts, out = (args.out / f"{own}.csv" for own in ("rows", "posts", "labelled"))
-    model, peer = args.out / "model", [args.out / "peers/bin/python", HERE / "peers.py"]
+def training(name: str, args: Namespace) -> list[object]:
+    rows, model = args.out / "rows.csv", args.out / "model"
     if name in PEERS:
-        yield Step("train", [*peer, "train", name, rows, model])
-        yield Step("label", [*peer, "label", name, posts, model, out])
-    elif name in PIPELINES:
-        yield Step("label", [*peer, "label", name, posts, args.out / "xlm-r", out])
-    else:
-        if name in RECIPES:
-            yield Step("train", [POLAR, "train", rows, "--out", model, "--recipe", RECIPES[name]])
-        flags: dict[str, list[object]] = {
-            "ready": [],
-            "ready-fp32": ["--precision", "fp32"],
-            "student": ["--model", args.student or args.out / "student"],
-        }
-        own = flags.get(name, ["--model", model])
-        yield Step("label", [POLAR, "predict", posts, "--out", out, *own])
+        return [args.out / "peers/bin/python", HERE / "peers.py", "train", name, rows, model]
+    return [POLAR, "train", rows, "--out", model, "--recipe", RECIPES[name]]
+
+
+def labelling(name: str, posts: Path, args: Namespace) -> list[object]:
+    folders = dict.fromkeys(PIPELINES, args.out / "xlm-r")
+    folders["student"] = args.student or args.out / "student"
+    model, out = folders.get(name, args.out / "model"), args.out / "labelled.csv"
+    if name in (*PEERS, *PIPELINES):
+        return [args.out / "peers/bin/python", HERE / "peers.py", "label", name, posts, model, out]
+    return [POLAR, "predict", posts, "--out", out, *READY.get(name, ["--model", model])]
 
 
 def prepare(args: Namespace) -> None:
@@ -78,29 +69,42 @@ def prepare(args: Namespace) -> None:
         once("student", [POLAR, "distill", args.data, "--out", args.out / "student"])
 
 
-def one_round(name: str, truth: pd.DataFrame, args: Namespace) -> dict[str, float]:
+def one_round(name: str, truths: dict[str, pd.DataFrame], args: Namespace) -> dict[str, float]:
     for scratch in "model", "cache":
         shutil.rmtree(args.out / scratch, ignore_errors=True)
-    figures, cache = dict[str, float](), {"POLAR_CACHE": str(args.out / "cache")}
-    for work, command in steps(name, args):
+
+    def timed(work: str, command: list[object]) -> dict[str, float]:
+        cache = {"POLAR_CACHE": str(args.out / "cache")}
         run = measured(command, args.out / f"{name}-{work}.log", cache)
-        figures |= {f"{work}_{key}": value for key, value in run.items()}
-    figures["posts_per_second"] = len(truth) / figures["label_seconds"]
+        return {f"{work}_{key}": value for key, value in run.items()}
+
+    figures = timed("train", training(name, args)) if name in (*RECIPES, *PEERS) else {}
+    figures |= timed("label", labelling(name, args.out / f"{args.split}.csv", args))
+    figures["posts_per_second"] = len(truths[args.split]) / figures["label_seconds"]
     if name not in PIPELINES:
-        called = pd.read_csv(args.out / "labelled.csv")[[f"pred_{label}" for label in LABELS]]
-        scored = called, truth[LABELS], truth["language"]
-        figures["macro_f1"] = score_report(*(own.to_numpy() for own in scored), LABELS)["macro_f1"]
+        figures["macro_f1"] = macro_f1(args.out / "labelled.csv", truths[args.split])
+    if name in SCORED_ON_DEV and args.split != "dev":
+        timed("dev", labelling(name, args.out / "dev.csv", args))
+        figures["dev_macro_f1"] = macro_f1(args.out / "labelled.csv", truths["dev"])
     return figures
+
+
+def macro_f1(labelled: Path, truth: pd.DataFrame) -> float:
+    called = pd.read_csv(labelled)[[f"pred_{label}" for label in LABELS]]
+    scored = called, truth[LABELS], truth["language"]
+    return score_report(*(own.to_numpy() for own in scored), LABELS)["macro_f1"]
 
 
 def main(args: Namespace) -> None:
     args.out.mkdir(parents=True, exist_ok=True)
     prepare(args)
-    truth = shuffled_rows(args.data, args.split)[: args.posts]
-    truth[["text", "language"]].to_csv(args.out / "posts.csv", index=False)
+    truths = {split: shuffled_rows(args.data, split)[: args.posts] for split in ("dev", args.split)}
+    for split, truth in truths.items():
+        truth[["text", "language"]].to_csv(args.out / f"{split}.csv", index=False)
     shuffled_rows(args.data, "train")[: args.rows].to_csv(args.out / "rows.csv", index=False)
 
-    setting = machine() | {"split": args.split, "posts": len(truth), "rows": args.rows}
+    posts = len(truths[args.split])
+    setting = machine() | {"split": args.split, "posts": posts, "rows": args.rows}
     file = args.out / "runs.jsonl"
     runs = list(map(json.loads, file.read_text().splitlines())) if file.exists() else []
     runs = [run for run in runs if run["setting"] == setting]
@@ -108,13 +112,13 @@ def main(args: Namespace) -> None:
         for name in args.only:
             if sum(run["name"] == name for run in runs) <= number:
                 print(f"Round {number + 1}: {name}", file=sys.stderr)
-                runs.append({"name": name, "setting": setting, **one_round(name, truth, args)})
+                runs.append({"name": name, "setting": setting, **one_round(name, truths, args)})
                 with file.open("a") as lines:
                     print(json.dumps(runs[-1]), file=lines)
 
     print(setting, tables(pd.DataFrame(runs)), sep="\n\n", flush=True)
     plot(pd.DataFrame(runs), args.out / "speed.png")
-    subprocess.run([sys.executable, HERE / "limit.py", args.out / "posts.csv"], check=True)
+    subprocess.run([sys.executable, HERE / "limit.py", args.out / "dev.csv"], check=True)
 
 
 if __name__ == "__main__":

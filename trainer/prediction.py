@@ -18,6 +18,7 @@ from modeling_polar.conventions import IDENTIFY, NO_LANGUAGE
 from modeling_polar.scoring import CHUNK_TEXTS, chunked, predictions
 from modeling_polar.windows import MAX_TEXT_CHARACTERS, check_length
 
+from .cascade import Cascade
 from .data.columns import Reading, column_named, language_column, text_column
 from .data.formats import format_of
 from .data.languages import standard_code
@@ -66,10 +67,14 @@ class Labelling:
     """What one model adds to each row of some posts."""
 
     def __init__(
-        self, posts: Posts, model: Classifier, thresholds: Mapping[str, float], explain: bool
+        self,
+        posts: Posts,
+        model: Classifier | Cascade,
+        thresholds: Mapping[str, float],
+        explain: bool,
     ) -> None:
         self.posts, self.model, self.thresholds, self.explain = posts, model, thresholds, explain
-        self._model_digest = cache(lambda: weights_digest(model))
+        self._model_digest = cache(lambda: f"{type(model).__name__} {weights_digest(model)}")
 
     def schema(self) -> pa.Schema:
         table, labels = self.posts.table, self.model.config.labels

@@ -10,6 +10,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("data", metavar="DATA", help=options.DATA_HELP)
     options.add_model(parser, precision="fp32")
+    options.add_cascade(parser)
     add("--split", default="test", help="of a folder or dataset (default: test)")
     add("--json", action="store_true", help="print every score as JSON")
     add("--save", metavar="FILE", help="keep each row's scores, for compare and analyse")
@@ -30,6 +31,7 @@ def run(args: Namespace) -> None:
         subtask=args.subtask,
         languages=args.languages,
         precision=args.precision,
+        cascade=args.cascade,
         save=args.save,
         identify=args.identify,
         **options.reading(args),

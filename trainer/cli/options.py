@@ -23,6 +23,11 @@ def add_model(parser: ArgumentParser, precision: str = "auto") -> None:
     )
 
 
+def add_cascade(parser: ArgumentParser) -> None:
+    help = "encode only the texts that the characters are unsure of; faster, and a little worse"
+    parser.add_argument("--cascade", action="store_true", help=help)
+
+
 def add_selection(parser: ArgumentParser) -> None:
     add_list(parser, "--labels", "LABEL", "the labels, or the one column that lists their names")
     parser.add_argument("--subtask", type=int, choices=(1, 2, 3), help="POLAR's labels for it")

@@ -6,6 +6,8 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from modeling_polar.errors import PolarError
+
 from ..data.formats import TEXT_FORMATS, WRITTEN, checked_format, labelled_format
 from . import options
 
@@ -14,6 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("file", type=Path, metavar="FILE", help=f"{options.FILE_HELP}, or - for stdin")
     options.add_model(parser)
+    options.add_cascade(parser)
     add("--out", type=Path, metavar="FILE", help="its extension sets the format (default: stdout)")
     options.add_language(parser)
     add(
@@ -30,6 +33,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    if args.cascade and args.explain:
+        raise PolarError("Explanations need the whole model.\nGive --cascade or --explain.")
     if args.out:
         checked_format(args.out, WRITTEN)
     with TemporaryDirectory() as scratch:
@@ -37,6 +42,7 @@ def run(args: Namespace) -> None:
 
 
 def _label(args: Namespace, scratch: Path) -> None:
+    from ..cascade import Cascade
     from ..data.columns import Reading
     from ..data.piped import piped_table
     from ..data.sources import file_table
@@ -59,7 +65,8 @@ def _label(args: Namespace, scratch: Path) -> None:
         labels = [model.config.label_named(name)] if name else model.config.labels
         thresholds.update(dict.fromkeys(labels, value))
 
-    labelling = Labelling(posts, model, thresholds, args.explain)
+    scorer = Cascade(model, thresholds) if args.cascade else model
+    labelling = Labelling(posts, scorer, thresholds, args.explain)
     if args.out:
         labelling.write(args.out)
         return

@@ -14,6 +14,7 @@ from modeling_polar.conventions import IDENTIFY, NO_LANGUAGE, UNKNOWN
 from modeling_polar.errors import PolarError
 from modeling_polar.scoring import predictions
 
+from ..cascade import Cascade
 from ..data.benchmarks import chosen_labels
 from ..data.columns import Reading
 from ..data.corpus import in_languages, label_matrix, label_names, read_corpus
@@ -39,6 +40,7 @@ def evaluate(
     languages: Sequence[str] = (),
     identify: bool = False,
     precision: str = "fp32",
+    cascade: bool = False,
     save: str | os.PathLike | None = None,
     text_column: str | None = None,
     language_column: str | None = None,
@@ -50,7 +52,8 @@ def evaluate(
 
     It is scored on `labels`, on those of a POLAR `subtask`, or else on all that the data has too.
     `save` names a file for each row's scores. With no `model`, it scores the ready one. With
-    `identify`, the model is not told the rows' languages, and identifies them.
+    `identify`, the model is not told the rows' languages, and identifies them. With `cascade`, it
+    encodes only the texts that its characters are unsure of.
     """
     if save is not None and Path(save).suffix != ".safetensors":
         raise PolarError(f"{save} is no name for scores.\nFor example: --save scores.safetensors")
@@ -60,7 +63,8 @@ def evaluate(
     reading = Reading(text_column, language_column, None, labels, encoding, sheet, cut)
     tables = required_split(data, split, reading, languages)
     loaded = load_for_scoring(model, precision)
-    outcomes, _ = scored_rows(loaded, tables, reading, languages, IDENTIFY, not identify)
+    scorer = Cascade(loaded) if cascade else loaded
+    outcomes, _ = scored_rows(scorer, tables, reading, languages, IDENTIFY, not identify)
     if save is not None:
         outcomes.save(Path(save))
     if silent := list(compress(outcomes.labels, outcomes.decisions.sum(axis=0) == 0)):
@@ -75,7 +79,7 @@ def evaluate(
 
 
 def scored_rows(
-    model: Classifier,
+    model: Classifier | Cascade,
     tables: Sequence[Table],
     reading: Reading,
     languages: Sequence[str] = (),
