@@ -30,7 +30,8 @@ from polar_trainer.grids import Grid
 from polar_trainer.loading import load_for_scoring
 from polar_trainer.recipes.loading import parse_changes
 
-FEW_ROWS, MIXED_ROWS, MANY_LABELS, RARE_SHARE = 300, 3000, 30, 0.01
+FEW_ROWS, MIXED_ROWS, THINNED_ROWS = 300, 3000, 20_000
+MANY_LABELS, RARE_SHARE = 30, 0.01
 
 
 class File(NamedTuple):
@@ -57,20 +58,24 @@ def slices(args: Namespace) -> dict[str, Grid]:
     return _compared(shapes, args)
 
 
-def odd_labels(args: Namespace) -> dict[str, Grid]:
-    """Each language alone, with many labels and with rare ones."""
-    shapes: dict[str, Shape] = {
-        f"{MANY_LABELS} labels": _with_pairs,
-        f"{RARE_SHARE:.0%} positives": lambda training, test: (_thinned(training), _thinned(test)),
-    }
-    return _compared(shapes, args)
+def many_labels(args: Namespace) -> dict[str, Grid]:
+    """Each language alone, with pairs of labels as further labels."""
+    return _compared({f"{MANY_LABELS} labels": _with_pairs}, args)
+
+
+def rare_labels(args: Namespace) -> dict[str, Grid]:
+    """Each language alone, with most positive rows taken out."""
+    return _compared({f"{RARE_SHARE:.0%} positives": _both_thinned}, args)
 
 
 def mixed(args: Namespace) -> dict[str, Grid]:
     """All languages in one file."""
-    first = slice(MIXED_ROWS)
+    first, more = slice(MIXED_ROWS), slice(THINNED_ROWS)
     shapes: dict[str, Shape] = {
-        f"{MIXED_ROWS} mixed rows": lambda training, test: (training.rows(first), test.rows(first))
+        f"{MIXED_ROWS} mixed rows": lambda training, test: (training.rows(first), test.rows(first)),
+        f"{THINNED_ROWS} mixed rows, thinned": lambda *files: _both_thinned(
+            *(file.rows(more) for file in files)
+        ),
     }
     return _compared(shapes, args, apart=False)
 
@@ -104,6 +109,10 @@ def _with_pairs(training: File, test: File) -> tuple[File, File]:
         return File(file.texts, np.column_stack([file.labels, *added]), file.names + names)
 
     return widened(training), widened(test)
+
+
+def _both_thinned(training: File, test: File) -> tuple[File, File]:
+    return _thinned(training), _thinned(test)
 
 
 def _thinned(file: File) -> File:
@@ -172,4 +181,5 @@ if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--languages", nargs="+", default=[], help="default: all")
     parser.add_argument("--labels", nargs="+", default=[], help="default: all")
-    sys.exit(main(parser, "polar", {"slices": slices, "labels": odd_labels, "mixed": mixed}))
+    parts = {"slices": slices, "labels": many_labels, "rare": rare_labels, "mixed": mixed}
+    sys.exit(main(parser, "polar", parts))

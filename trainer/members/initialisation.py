@@ -1,6 +1,7 @@
-"""A head before its first step: label embeddings, label graphs and the states' statistics."""
+"""A head before its first step: label embeddings and graphs, biases and the states' statistics."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -47,6 +48,10 @@ def initialise(
         vectors = _text_vectors(head, encoder, rows, states, sample)
         _fit(head.standardizer, vectors, rows.language_ids[sample], known, keep=saved is not None)
 
+    if member.base_rate_bias and saved is None:
+        weight = member.positive_weight if member.loss == "bce" else 1
+        _start_at_base_rates(head, rows.labels[counted], weight)
+
     if isinstance(head, LabelNetwork) and saved is None:
         token_ids = tokenize(tokenizer, label_descriptions(rows.label_names), 32)
         embeddings = _encode(head, encoder, token_ids, rows.pad_id, mean_pool)
@@ -67,6 +72,14 @@ def initialise(
         graphs = graphs[_graph_owners(member.graph_languages, len(rows.languages))]
         recounted = slice(None) if saved is None else np.unique(language_ids)
         head.adjacency[recounted] = torch.from_numpy(graphs[recounted]).float()
+
+
+def _start_at_base_rates(head: Any, labels: np.ndarray, positive_weight: float) -> None:
+    """From a bias of 0, a short run spends its steps on learning that a rare label is rare."""
+    negatives, positives = (np.sum(labels == value, axis=0) + 0.5 for value in (0, 1))
+    log_odds = torch.from_numpy(np.log(positive_weight * positives / negatives))
+    bias = (head.text_score if isinstance(head, LabelNetwork) else head.classifier).bias
+    bias.data[:] = log_odds if len(bias) > 1 else log_odds.mean()
 
 
 def _graph_owners(graph_languages: str, languages: int) -> np.ndarray:

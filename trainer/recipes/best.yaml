@@ -8,6 +8,7 @@ members:
     frozen_layers: 8
     trained_folds: 1
     encoder_dropout: false
+    base_rate_bias: false
     learning_rate: 7.0e-4
     head_learning_rate: 1.0e-3
     weight_decay: 0.01

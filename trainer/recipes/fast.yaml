@@ -12,6 +12,7 @@ head_width: 256
 head_output: per_label
 graph: none
 standardize: true
+base_rate_bias: true
 language_bias: true
 language_dropout: 0.1
 loss: bce

@@ -63,6 +63,7 @@ class Member(BaseModel):
     edge_threshold: Probability = 0.1
     dropout: Share = 0.1
     standardize: bool = False
+    base_rate_bias: bool = False
     language_bias: bool = False
     language_dropout: Share = 0.0
 
