@@ -38,6 +38,29 @@ def test_a_small_file_gets_smaller_batches_and_no_more_epochs(count, batch, step
     assert (schedule.rows_per_process, schedule.epochs, schedule.steps) == (batch, 4, steps)
 
 
+@pytest.mark.parametrize("head", ["label_network", "linear"])
+def test_a_head_starts_at_the_base_rates(fit, tmp_path, head):
+    rows = posts(200, rate=0.1)
+    file = write_csv(tmp_path / "posts.csv", rows)
+    model = fit(file, tmp_path / "model", head=head, learning_rate=1e-9, positive_weight=1, **BRIEF)
+    rates = [np.mean([row[label] for row in rows]) for label in MARKERS]
+    assert scores(model).mean(axis=0) == pytest.approx(rates, abs=0.04)
+
+
+def test_whoever_may_read_the_config_may_read_the_weights(model_dir):
+    assert len({file.stat().st_mode for file in model_dir.glob("*.[js]*")}) == 1
+
+
+def test_evaluate_names_the_labels_that_a_column_of_names_never_mentions(
+    model_dir, tmp_path, caplog
+):
+    rows = [{"text": "the vote", "labels": "political"}, {"text": "the day", "labels": "none"}]
+    file = write_csv(tmp_path / "posts.csv", rows)
+    assert evaluate(file, model_dir)["macro_f1"] == pytest.approx(1 / 3)
+    assert "F1 of 0: religious, other" in caplog.text
+    assert evaluate(file, model_dir, labels=["political"])["macro_f1"] == 1
+
+
 def test_the_saved_ensemble_scores_dev_as_training_did(grouped_dir, data):
     report = evaluate(data, grouped_dir, split="dev")
     assert report["macro_f1"] == pytest.approx(summary_of(grouped_dir)["dev"]["macro_f1"], abs=0.01)

@@ -41,6 +41,8 @@ def save_model(
         model.save_pretrained(saving, max_shard_size=SHARD_SIZE)
     if outcomes is not None:
         outcomes.save(saving / HELD_OUT)
+    for file in saving.glob("*.safetensors"):
+        shutil.copymode(saving / "config.json", file)  # safetensors lets only the owner read
     replace_model(saving, out)
     # Windows will not delete a member's file while it is mapped; the model is whole either way.
     shutil.rmtree(out / WORK, ignore_errors=True)

@@ -69,6 +69,11 @@ def evaluate(
         outcomes.save(Path(save))
     if silent := list(compress(outcomes.labels, outcomes.decisions.sum(axis=0) == 0)):
         logger.warning(f"The model never predicted: {', '.join(silent)}")
+    if lacking := list(compress(outcomes.labels, ~(outcomes.references == 1).any(axis=0))):
+        logger.warning(
+            f"No row has these labels, so each counts with an F1 of 0: {', '.join(lacking)}\n"
+            "If nobody looked for them, name the others with --labels."
+        )
     return PolarF1(keep_in_memory=True).compute(
         predictions=outcomes.decisions.astype(int),
         references=outcomes.references,
