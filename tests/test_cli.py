@@ -135,9 +135,9 @@ def test_predict_never_replaces_its_input(polar, file, model_dir, tmp_path):
     assert file.read_text() == POSTS
 
 
-def test_bf16_scores_stay_near_fp32(polar, file, model_dir):
+def test_bf16_scores_stay_near_fp32(polar, file, grouped_dir):
     def scores(precision):
-        rows = rows_of(polar("predict", file, "--model", model_dir, "--precision", precision)[1])
+        rows = rows_of(polar("predict", file, "--model", grouped_dir, "--precision", precision)[1])
         return [float(row[name]) for row in rows for name in row if name.startswith("score_")]
 
     assert scores("fp32") != scores("bf16") == pytest.approx(scores("fp32"), abs=0.03)
