@@ -5,7 +5,7 @@ import time
 
 import pandas as pd
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from modeling_polar.encoders import CPU_BATCH_TOKENS
 from modeling_polar.scoring import token_batches
@@ -13,29 +13,35 @@ from polar_trainer.loading import load_for_scoring
 
 
 def share_of_limit(texts: list[str], precision: str) -> str:
-    """The ready model's frozen layers on `texts`, with a bare product timed after each batch."""
+    """The ready model's frozen layers on `texts`, with bare products timed after each batch."""
     model = load_for_scoring(None, precision)
     [encoder] = model.encoders
     weights = [own.weight for own in encoder.modules() if isinstance(own, nn.Linear)]
-    largest = max(weights, key=torch.numel)
-    states = torch.randn(CPU_BATCH_TOKENS, largest.size(1)).to(largest.dtype)
-    tokens, seconds, products = 0, 0.0, []
+    largest = {weight.dtype: weight for weight in sorted(weights, key=torch.numel)}
+    tokens, seconds, rates = 0, 0.0, []
     for _, (input_ids, mask) in token_batches(model, texts):
         start = time.perf_counter()
         encoder(input_ids=input_ids, attention_mask=mask)
-        middle = time.perf_counter()
-        nn.functional.linear(states, largest)
-        products.append(time.perf_counter() - middle)
-        tokens, seconds = tokens + int(mask.sum()), seconds + middle - start
-    rate = len(states) * largest.numel() / pd.Series(products).median()
-    limit = rate / sum(map(torch.numel, weights))
+        tokens, seconds = tokens + int(mask.sum()), seconds + time.perf_counter() - start
+        rates.append({dtype: products_per_second(weight) for dtype, weight in largest.items()})
+    rate = pd.DataFrame(rates).median().to_dict()
+    limit = 1 / sum(weight.numel() / rate[weight.dtype] for weight in weights)
+    flops = " and ".join(f"{2 * own / 1e9:.0f} GFLOP/s in {dtype}" for dtype, own in rate.items())
     return (
-        f"{largest.dtype}: {tokens / seconds:,.0f} tokens a second, {tokens / seconds / limit:.0%} "
-        f"of the {limit:,.0f} that {2 * rate / 1e9:.0f} GFLOP/s allow"
+        f"{tokens / seconds:,.0f} tokens a second, {tokens / seconds / limit:.0%} "
+        f"of the {limit:,.0f} that {flops} allow"
     )
+
+
+def products_per_second(weight: Tensor) -> float:
+    states = torch.randn(CPU_BATCH_TOKENS, weight.size(1)).to(weight.dtype)
+    start = time.perf_counter()
+    nn.functional.linear(states, weight)
+    return len(states) * weight.numel() / (time.perf_counter() - start)
 
 
 if __name__ == "__main__":
     with torch.no_grad():
         posts = pd.read_csv(sys.argv[1], keep_default_na=False)
-        print(share_of_limit(posts["text"].tolist(), "auto"))
+        for precision in "auto", "fp32":
+            print(f"{precision}: {share_of_limit(posts['text'].tolist()[:1000], precision)}")

@@ -7,6 +7,7 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 from modeling_polar import PolarConfig, PolarModel
 from modeling_polar.encoders import describe_encoder
 from polar_trainer.loading import load_for_scoring
+from polar_trainer.rounding import multiply_in
 
 TEXTS = ["the town vote", "vote"]
 SIZES = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "pad_token_id": 0}
@@ -37,3 +38,15 @@ def test_only_the_products_are_rounded(model_type, has_upper, backbone, tmp_path
     ours, exact = ([r["scores"]["a"] for r in own.predict(TEXTS)] for own in (rounded, model))
     assert exact != ours == pytest.approx(exact, abs=0.005)
     assert rounded.encoders[0](torch.tensor([[5, 6]]))[0].dtype == torch.float32
+
+
+def test_attention_weights_are_exact(backbone):
+    encoder = AutoModel.from_pretrained(backbone, attn_implementation="eager")
+
+    def attention():
+        return encoder(torch.tensor([[5, 6, 7]]), output_attentions=True).attentions[0]
+
+    exact = attention()
+    multiply_in(torch.bfloat16, encoder, torch.device("cpu"))
+    assert torch.equal(attention(), exact)
+    assert encoder.encoder.layer[0].output.dense.weight.dtype == torch.bfloat16

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError
-from torch import nn
 from transformers import (
     AutoConfig,
     AutoModel,
@@ -27,6 +26,7 @@ from modeling_polar.upper_layers import UpperLayers
 from .precision import compute_dtype
 from .publish.credits import notice
 from .ready import announced_folder, card_file
+from .rounding import multiply_in
 from .staging import finish_replacing
 from .student import MULTI_LABEL, Classifier, Student
 
@@ -69,16 +69,8 @@ def load_for_scoring(model: str | os.PathLike | None, precision: str) -> Classif
     if dtype != torch.float32:
         encoders = [loaded.network] if isinstance(loaded, Student) else list(loaded.encoders)
         for encoder in encoders + [own for own in loaded.modules() if isinstance(own, UpperLayers)]:
-            _multiply_in(dtype, encoder, device)
+            multiply_in(dtype, encoder, device)
     return loaded.to(device)
-
-
-def _multiply_in(dtype: torch.dtype, encoder: nn.Module, device: torch.device) -> None:
-    """The states between layers stay in fp32. Rounding them too nearly doubles the worst error."""
-    for module in encoder.modules():
-        if isinstance(module, nn.Linear):
-            module.to(dtype)
-    encoder.forward = torch.autocast(device.type, dtype)(encoder.forward)
 
 
 def best_device() -> torch.device:

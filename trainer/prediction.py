@@ -135,7 +135,7 @@ class Labelling:
             added: list[Any] = [result["language"]]
             for label, score in result["scores"].items():
                 added += [round(score, 6), int(label in result["labels"])]
-            if self.explain:
+            if self.explain and not isinstance(self.model, Cascade):
                 why = reasons(self.model, text, result["language"], result["labels"])
                 shown = (why.get(label, [])[:SHOWN] for label in result["scores"])
                 added += [", ".join(reason.word for reason in own) for own in shown]
