@@ -24,7 +24,7 @@ OWN = {
 )
 def test_only_the_products_are_rounded(model_type, has_upper, backbone, tmp_path):
     tokenizer = AutoTokenizer.from_pretrained(backbone)
-    sizes = SIZES | {"vocab_size": len(tokenizer), "num_hidden_layers": 2}
+    sizes = SIZES | {"vocab_size": len(tokenizer), "num_hidden_layers": 4}
     torch.manual_seed(0)
     encoder = AutoModel.from_config(AutoConfig.for_model(model_type, **sizes, **OWN[model_type]))
     described = describe_encoder(encoder)
@@ -40,13 +40,18 @@ def test_only_the_products_are_rounded(model_type, has_upper, backbone, tmp_path
     assert rounded.encoders[0](torch.tensor([[5, 6]]))[0].dtype == torch.float32
 
 
-def test_attention_weights_are_exact(backbone):
-    encoder = AutoModel.from_pretrained(backbone, attn_implementation="eager")
+def test_the_lowest_layers_and_the_attention_weights_are_exact():
+    sizes = SIZES | {"vocab_size": 8, "num_hidden_layers": 4}
+    torch.manual_seed(0)
+    config = AutoConfig.for_model("xlm-roberta", **sizes)
+    encoder = AutoModel.from_config(config, attn_implementation="eager").eval()
 
-    def attention():
-        return encoder(torch.tensor([[5, 6, 7]]), output_attentions=True).attentions[0]
+    def encoded():
+        return encoder(torch.tensor([[5, 6, 7]]), output_attentions=True, output_hidden_states=True)
 
-    exact = attention()
+    exact = encoded()
     multiply_in(torch.bfloat16, encoder, torch.device("cpu"))
-    assert torch.equal(attention(), exact)
-    assert encoder.encoder.layer[0].output.dense.weight.dtype == torch.bfloat16
+    rounded = encoded()
+    assert torch.equal(rounded.hidden_states[1], exact.hidden_states[1])
+    assert torch.equal(rounded.attentions[1], exact.attentions[1])
+    assert not torch.equal(rounded.hidden_states[2], exact.hidden_states[2])

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
@@ -67,7 +68,9 @@ def load_for_scoring(model: str | os.PathLike | None, precision: str) -> Classif
     device = best_device()
     dtype, loaded = compute_dtype(precision, device), load_classifier(model)
     if dtype != torch.float32:
-        encoders = [loaded.network] if isinstance(loaded, Student) else list(loaded.encoders)
+        encoders: list[Any] = (
+            [loaded.network] if isinstance(loaded, Student) else [*loaded.encoders]
+        )
         for encoder in encoders + [own for own in loaded.modules() if isinstance(own, UpperLayers)]:
             multiply_in(dtype, encoder, device)
     return loaded.to(device)
