@@ -2,27 +2,31 @@
 
 import sys
 import time
+from collections.abc import Callable
+from typing import Any
 
 import pandas as pd
 import torch
 from torch import Tensor, nn
 
 from modeling_polar.encoders import CPU_BATCH_TOKENS
+from modeling_polar.lanes import in_lanes
 from modeling_polar.scoring import token_batches
 from polar_trainer.loading import load_for_scoring
 
+TURNS, PRODUCTS = 4, 40
+
 
 def share_of_limit(texts: list[str], precision: str) -> str:
-    """The ready model's frozen layers on `texts`, with bare products timed after each batch."""
+    """The ready model's frozen layers on `texts`, with bare products timed in turn with them."""
     model = load_for_scoring(None, precision)
     [encoder] = model.encoders
     weights = [own.weight for own in encoder.modules() if isinstance(own, nn.Linear)]
     largest = {weight.dtype: weight for weight in sorted(weights, key=torch.numel)}
-    tokens, seconds, rates = 0, 0.0, []
-    for _, (input_ids, mask) in token_batches(model, texts):
-        start = time.perf_counter()
-        encoder(input_ids=input_ids, attention_mask=mask)
-        tokens, seconds = tokens + int(mask.sum()), seconds + time.perf_counter() - start
+    batches = [inputs for _, inputs in token_batches(model, texts)]
+    tokens, seconds, rates = sum(int(mask.sum()) for _, mask in batches), 0.0, []
+    for turn in range(TURNS):
+        seconds += timed(lambda inputs: encoder(*inputs), batches[turn::TURNS])
         rates.append({dtype: products_per_second(weight) for dtype, weight in largest.items()})
     rate = pd.DataFrame(rates).median().to_dict()
     limit = 1 / sum(weight.numel() / rate[weight.dtype] for weight in weights)
@@ -35,13 +39,19 @@ def share_of_limit(texts: list[str], precision: str) -> str:
 
 def products_per_second(weight: Tensor) -> float:
     states = torch.randn(CPU_BATCH_TOKENS, weight.size(1)).to(weight.dtype)
+    seconds = timed(lambda own: nn.functional.linear(own, weight), [states] * PRODUCTS)
+    return PRODUCTS * len(states) * weight.numel() / seconds
+
+
+def timed(work: Callable[[Any], object], batches: list[Any]) -> float:
     start = time.perf_counter()
-    nn.functional.linear(states, weight)
-    return len(states) * weight.numel() / (time.perf_counter() - start)
+    for _ in in_lanes(work, batches, torch.device("cpu")):
+        pass
+    return time.perf_counter() - start
 
 
 if __name__ == "__main__":
     with torch.no_grad():
         posts = pd.read_csv(sys.argv[1], keep_default_na=False)
         for precision in "auto", "fp32":
-            print(f"{precision}: {share_of_limit(posts['text'].tolist()[:1000], precision)}")
+            print(f"{precision}: {share_of_limit(posts['text'].tolist(), precision)}")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence, Sized
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Self
@@ -24,7 +25,7 @@ from .head_types import build_head
 from .lexical import LexicalHead
 from .linking import base_tensors, base_tokenizer, restored
 from .losses import LOSSES
-from .scoring import Prediction, predictions, token_batches
+from .scoring import Prediction, batch_outputs, predictions
 from .uploading import check_token, upload
 from .views import PLAIN, View
 
@@ -133,10 +134,13 @@ class PolarModel(PreTrainedModel):
     def window_logits(self, texts: list[str], language_ids: Tensor) -> Tensor:
         """[texts], each cut to `max_tokens` → logits [texts, labels], on the CPU."""
         columns = torch.zeros(len(texts), len(self.ensemble.slots))
+
+        def logits(view: View, batch: list[int], input_ids: Tensor, mask: Tensor) -> Tensor:
+            return self.head_logits(view, input_ids, mask, language_ids[batch].to(self.device))
+
         for view in self.readers:
-            for batch, (input_ids, mask) in token_batches(self, texts, view):
-                languages = language_ids[batch].to(self.device)
-                columns[batch] += self.head_logits(view, input_ids, mask, languages).cpu()
+            for batch, own in batch_outputs(self, partial(logits, view), texts, view):
+                columns[batch] += own
         for head in self.lexical_heads:
             columns[:, self.ensemble.columns[head]] = self.heads[head](texts, language_ids)
         return self.ensemble.combine(columns, language_ids)

@@ -13,6 +13,7 @@ from .conventions import IDENTIFY, NO_LANGUAGE, POOLED
 from .encoders import batches_by_length, pad
 from .errors import PolarError
 from .identifying import identified
+from .lanes import in_lanes
 from .views import PLAIN, View, tokenize
 from .windows import check_length, window_spans
 
@@ -90,6 +91,17 @@ def chunked(
             chunk, characters = [], 0
     if chunk:
         yield chunk
+
+
+def batch_outputs(
+    model: Any,
+    work: Callable[[list[int], Tensor, Tensor], Tensor],
+    texts: list[str],
+    view: View = PLAIN,
+) -> Iterator[tuple[list[int], Tensor]]:
+    """Each batch's indices, and on the CPU what `work` makes of them, its token ids and mask."""
+    batches = list(token_batches(model, texts, view))
+    return in_lanes(lambda own: (own[0], work(own[0], *own[1]).cpu()), batches, model.device)
 
 
 def token_batches(

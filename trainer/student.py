@@ -15,7 +15,7 @@ from transformers import (
 
 from modeling_polar import PolarConfig, PolarError, PolarModel
 from modeling_polar.documents import read_documents, write_documents
-from modeling_polar.scoring import Prediction, predictions, token_batches
+from modeling_polar.scoring import Prediction, batch_outputs, predictions
 
 MULTI_LABEL: Final = "multi_label_classification"
 # The key under which the stock config keeps these fields of a `PolarConfig`.
@@ -46,8 +46,8 @@ class Student(nn.Module):
 
     def window_logits(self, texts: list[str], language_ids: Tensor) -> Tensor:
         logits = torch.zeros(len(texts), len(self.config.labels))
-        for batch, inputs in token_batches(self, texts):
-            logits[batch] = self(*inputs).cpu()
+        for batch, own in batch_outputs(self, lambda _, *inputs: self(*inputs), texts):
+            logits[batch] = own
         return logits
 
     def predict(

@@ -25,6 +25,7 @@ from xxhash import xxh3_128
 from modeling_polar.encoders import batches_by_length, describe_encoder, length_mask, pad
 from modeling_polar.errors import PolarError
 from modeling_polar.heads import pool
+from modeling_polar.lanes import in_lanes
 
 from ..progress import progress_bar
 from ..storage import cache_root, whole_file
@@ -140,7 +141,6 @@ def _read_indexes(folder: Path, token_bytes: int) -> dict[str, Location]:
     return locations
 
 
-@torch.no_grad()
 def _write_shard(
     folder: Path,
     texts: dict[str, Sequence[int]],
@@ -151,13 +151,17 @@ def _write_shard(
 ) -> None:
     keys, token_ids = list(texts), list(texts.values())
     shard = folder / f"{hashlib.sha256(''.join(keys).encode()).hexdigest()[:32]}.states"
+    batches = list(batches_by_length([len(ids) for ids in token_ids], encoder.device))
+
+    def encoded(batch: list[int]) -> Tensor:
+        input_ids, mask = pad([token_ids[index] for index in batch], pad_id)
+        input_ids, mask = input_ids.to(encoder.device), mask.to(encoder.device)
+        states = encoder(input_ids=input_ids, attention_mask=mask).last_hidden_state
+        return pool(states.float(), mask, pooling) if pooling else states[mask.bool()].half()
+
     lengths = {}
     with whole_file(shard) as partial, partial.open("wb") as file:
-        for batch in batches_by_length([len(ids) for ids in token_ids], encoder.device):
-            input_ids, mask = pad([token_ids[index] for index in batch], pad_id)
-            input_ids, mask = input_ids.to(encoder.device), mask.to(encoder.device)
-            states = encoder(input_ids=input_ids, attention_mask=mask).last_hidden_state
-            states = pool(states.float(), mask, pooling) if pooling else states[mask.bool()].half()
+        for batch, states in zip(batches, in_lanes(encoded, batches, encoder.device), strict=True):
             if not states.isfinite().all():
                 raise PolarError(
                     "This encoder's states do not fit the cache's 16-bit numbers.\n"
@@ -165,7 +169,7 @@ def _write_shard(
                 )
             file.write(states.cpu().contiguous().numpy().data)
             lengths.update({keys[i]: 1 if pooling else len(token_ids[i]) for i in batch})
-            advance(int(mask.sum()))
+            advance(sum(len(token_ids[index]) for index in batch))
     with whole_file(shard.with_suffix(".json")) as partial:
         partial.write_text(json.dumps(lengths))
 
