@@ -53,11 +53,11 @@ def plot(runs: pd.DataFrame, file: Path) -> None:
         speed, score = row["posts_per_second"], row["macro_f1"]
         if pd.isna(score):
             axes.axvline(speed, color="grey", linestyle=":")
-            place, system = (speed, 0.02), axes.get_xaxis_transform()
+            place, system = (speed, 0.01), axes.get_xaxis_transform()
         else:
             axes.scatter(speed, score)
             place, system = (speed, score), axes.transData
-        axes.annotate(str(name), place, (5, 3), xycoords=system, textcoords="offset points")
+        axes.annotate(str(name), place, (0, 6), system, "offset points", ha="center")
     axes.set(xscale="log", xlabel="Posts a second, whole process", ylabel="Macro-F1")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.margins(0.15)
