@@ -51,7 +51,6 @@ def timed(work: Callable[[Any], object], batches: list[Any]) -> float:
 
 
 if __name__ == "__main__":
-    with torch.no_grad():
-        posts = pd.read_csv(sys.argv[1], keep_default_na=False)
-        for precision in "auto", "fp32":
-            print(f"{precision}: {share_of_limit(posts['text'].tolist(), precision)}")
+    texts = pd.read_csv(sys.argv[1], keep_default_na=False)["text"].tolist()
+    for precision in "auto", "fp32":
+        print(f"{precision}: {share_of_limit(texts, precision)}")
