@@ -86,8 +86,13 @@ class FileLabeller:
         thresholds: Mapping[str, float],
         explain: bool,
         engine: str = "",
+        chunk: int | None = None,
     ) -> None:
-        """`engine` names what runs the model, so that a killed run resumes only with the same."""
+        """`engine` names what runs the model, so that a killed run resumes only with the same.
+
+        Rows come `chunk` at a time.
+        """
+        self.chunk = CHUNK_EXPLAINED if explain else chunk or CHUNK_TEXTS
         self.posts, self.model, self.thresholds, self.explain = posts, model, thresholds, explain
         self._model_digest = cache(
             lambda: f"{type(model).__name__} {engine} {weights_digest(model)}"
@@ -128,8 +133,7 @@ class FileLabeller:
 
     def rows(self, progress: Path | None = None) -> Iterator[tuple[list[Any], list[Any]]]:
         """Each row's cells, and those that are added."""
-        posts, pooled = self.posts, 0
-        size = CHUNK_EXPLAINED if self.explain else CHUNK_TEXTS
+        posts, pooled, size = self.posts, 0, self.chunk
         with ScoringBar(self.model, "Labelling", posts.count, "rows", size) as bar:
             rows = ((posts.text(cells), cells) for _, cells in posts.table.rows())
             for chunk in chunked(rows, itemgetter(0), size):

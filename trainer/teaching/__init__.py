@@ -1,0 +1,1 @@
+"""Learning a new label from a description and a few answers, and choosing what to ask next."""
