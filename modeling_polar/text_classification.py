@@ -8,9 +8,8 @@ from transformers import Pipeline
 
 from .batching import CHUNK_TEXTS
 from .errors import PolarError
-from .inference import Prediction, label_scores
-
-Scores = list[dict[str, Any]]
+from .inference import Prediction
+from .pipeline_calls import Scores, parse_request, selected_scores, split_parameters, text_pairs
 
 
 class PolarPipeline(Pipeline):
@@ -45,46 +44,24 @@ class PolarPipeline(Pipeline):
         results = self._streamed(inputs, preprocessing, postprocessing)
         return list(results) if isinstance(inputs, Sized) else results
 
+    def answer(self, request: Any) -> list[Scores]:
+        """For the handler, which can import no sibling."""
+        call = parse_request(request)
+        return self(call.texts, language=call.languages, **call.selection)
+
     def _sanitize_parameters(self, /, **parameters: Any) -> tuple[dict[str, Any], ...]:
-        preprocessing = {name: parameters.pop(name) for name in {"language"} & {*parameters}}
-        postprocessing = {n: parameters.pop(n) for n in {"top_k", "only_predicted"} & {*parameters}}
-        # Code written for the stock pipeline asks for what this one always does.
-        stock = {"function_to_apply": "sigmoid", "truncation": True, "padding": True}
-        for name, value in parameters.items():
-            if name not in stock or stock[name] != value:
-                raise PolarError(
-                    f"The pipeline does not take {name}={value!r:.40}.\n"
-                    "Its parameters are: language, top_k, only_predicted"
-                )
-        if (top_k := postprocessing.get("top_k")) is not None and not (
-            type(top_k) is int and top_k > 0
-        ):
-            raise PolarError(f"top_k is a positive whole number or None, not {top_k!r:.40}.")
+        preprocessing, postprocessing = split_parameters(parameters)
         return preprocessing, {}, postprocessing
 
     def preprocess(self, inputs: Iterable[Any], language: Any = None) -> Iterator[tuple[Any, Any]]:  # type: ignore[override]
-        """Each input's text and language."""
-        if isinstance(language, list | tuple):
-            if len(inputs := list(inputs)) != len(language):
-                raise PolarError(f"There are {len(inputs)} texts and {len(language)} languages.")
-            pairs: Iterable[tuple[Any, Any]] = zip(inputs, language, strict=True)
-        else:
-            pairs = ((one, language) for one in inputs)
-        for one, code in pairs:
-            row = one if isinstance(one, Mapping) else {"text": one}
-            yield row.get("text"), row.get("language") or code
+        return text_pairs(inputs, language)
 
     def _forward(self, pairs: list[tuple[Any, Any]]) -> list[Prediction]:  # type: ignore[override]
         model: Any = self.model
         return model.predict(*zip(*pairs, strict=True))
 
-    def postprocess(  # type: ignore[override]
-        self, prediction: Prediction, top_k: int | None = None, only_predicted: bool = False
-    ) -> Scores:
-        scores = label_scores(prediction)
-        return [s for s in scores if not only_predicted or s["label"] in prediction["labels"]][
-            :top_k
-        ]
+    def postprocess(self, prediction: Prediction, **selection: Any) -> Scores:  # type: ignore[override]
+        return selected_scores(prediction, **selection)
 
     def _streamed(
         self, inputs: Iterable[Any], preprocessing: dict[str, Any], postprocessing: dict[str, Any]

@@ -5,7 +5,7 @@ import json
 import logging
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
 from glob import escape
 from operator import itemgetter
@@ -14,14 +14,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from modeling_polar import PolarError
 from modeling_polar.batching import CHUNK_TEXTS, chunked
 from modeling_polar.conventions import IDENTIFY, NO_LANGUAGE
-from modeling_polar.inference import Scorer, predictions
-from modeling_polar.language_detection import detect_language
+from modeling_polar.inference import Scorer
 from modeling_polar.tokenization import MAX_TEXT_CHARACTERS, check_length
 
-from ..data.columns import ReadOptions, column_named
+from ..data.columns import ReadOptions
 from ..data.languages import standard_code
 from ..data.texts import LanguageReader, TextReader
 from ..data.what_was_read import describe_tables
@@ -32,14 +30,12 @@ from ..runtime.locks import only_run
 from ..tables.excel import cell_length, check_fits
 from ..tables.formats import format_of, write_table
 from ..tables.table import Style, Table, cell_text
-from .explain import SHOWN, reasons
+from .added_columns import TEXT_LANGUAGE, added_cells, added_columns
 
 logger = logging.getLogger(__name__)
 
 # Explaining a text takes a pass for each of its words.
 CHUNK_EXPLAINED = 64
-# The language that was given or detected, whether or not the model has settings for it.
-TEXT_LANGUAGE = "pred_text_language"
 
 
 class InputFile:
@@ -87,11 +83,14 @@ class FileLabeller:
         explain: bool,
         engine: str = "",
         chunk: int | None = None,
+        turn: AbstractContextManager[Any] | None = None,
     ) -> None:
         """`engine` names what runs the model, so that a killed run resumes only with the same.
 
-        Rows come `chunk` at a time.
+        Rows come `chunk` at a time. `turn` is a lock that other users of the model share, and is
+        held for each chunk.
         """
+        self.turn = turn or nullcontext()
         self.chunk = CHUNK_EXPLAINED if explain else chunk or CHUNK_TEXTS
         self.posts, self.model, self.thresholds, self.explain = posts, model, thresholds, explain
         self._model_digest = cache(
@@ -99,20 +98,8 @@ class FileLabeller:
         )
 
     def schema(self) -> pa.Schema:
-        table, labels = self.posts.table, self.model.config.labels
-        added = [("pred_language", pa.string())]
-        for label in labels:
-            added += [(f"score_{label}", pa.float64()), (f"pred_{label}", pa.int8())]
-        added += [("pred_label", pa.string())] if self.model.config.single_label else []
-        added += [(f"why_{label}", pa.string()) for label in labels if self.explain]
-        added += [(TEXT_LANGUAGE, pa.string())] if self.model.config.languages else []
-        names = [name for name, _ in added]
-        for name in names:
-            if column_named(table, name) is not None or names.count(name) > 1:
-                raise PolarError(
-                    f"{table.name} already has a column {name}, where a prediction would go.\n"
-                    "Rename or remove that column."
-                )
+        table = self.posts.table
+        added = added_columns(self.model, table, self.explain)
         own = table.schema or [(name, pa.string()) for name in table.columns]
         return pa.schema([*own, *added], table.schema.metadata if table.schema else None)
 
@@ -161,24 +148,5 @@ class FileLabeller:
         return added
 
     def _added(self, texts: list[str], languages: list[str]) -> list[list[Any]]:
-        config, named, told, rows = self.model.config, [], [], []
-        for text, given in zip(texts, languages, strict=True):
-            named.append(code := detect_language(config, text) if given == IDENTIFY else given)
-            # Only a language that the user named is warned of, if the model lacks it.
-            told.append(code if code in (given, *config.languages) else NO_LANGUAGE)
-        results = predictions(self.model, texts, told, self.thresholds)
-        for text, code, result in zip(texts, named, results, strict=True):
-            added: list[Any] = [result["language"]]
-            for label, score in result["scores"].items():
-                added += [round(score, 6), int(label in result["labels"])]
-            if self.model.config.single_label:
-                added.append(next(iter(result["labels"]), None))
-            if self.explain:
-                why = reasons(self.model, text, result["language"], result["labels"])
-                shown = (why.get(label, [])[:SHOWN] for label in result["scores"])
-                added += [", ".join(reason.word for reason in found) for found in shown]
-            if config.languages:
-                is_pooled = result["language"] == NO_LANGUAGE
-                added.append(standard_code(code) if is_pooled else result["language"])
-            rows.append(added)
-        return rows
+        with self.turn:
+            return added_cells(self.model, texts, languages, self.thresholds, self.explain)
