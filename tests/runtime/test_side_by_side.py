@@ -7,7 +7,7 @@ import pytest
 from synthetic import posts, write_csv
 
 from modeling_polar import PolarError
-from polar_trainer.inference import label_file
+from polar_trainer.inference import added_columns
 from polar_trainer.models.loading import load_model
 from polar_trainer.models.scoring_bar import ScoringBar
 from polar_trainer.runtime.locks import only_run
@@ -25,13 +25,13 @@ def meanwhile(work, *arguments):
 
 def test_a_second_run_is_told_and_the_first_finishes(polar, file, model_dir, monkeypatch):
     command = "predict", file, "--model", model_dir, "--out", file.with_name("out.csv")
-    second, predictions = [], label_file.predictions
+    second, predictions = [], added_columns.predictions
 
     def with_a_second_run(*arguments):
         second.append(meanwhile(polar, *command))
         return predictions(*arguments)
 
-    monkeypatch.setattr(label_file, "predictions", with_a_second_run)
+    monkeypatch.setattr(added_columns, "predictions", with_a_second_run)
     assert polar(*command)[0] == 0
     [(code, _, said)] = second
     assert (code, "Another run is writing" in said) == (2, True)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from synthetic import posts, write_csv
 
-from polar_trainer.inference import label_file
+from polar_trainer.inference import added_columns, label_file
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -37,7 +37,7 @@ def test_predict_goes_on_where_it_stopped_unless_something_changed(
     polar, model_dir, tmp_path, monkeypatch
 ):
     file, out = write_csv(tmp_path / "posts.csv", posts(50)), tmp_path / "out.csv"
-    chunks, predictions = [], label_file.predictions
+    chunks, predictions = [], added_columns.predictions
 
     def stopping(*arguments):
         chunks.append(1)
@@ -46,7 +46,7 @@ def test_predict_goes_on_where_it_stopped_unless_something_changed(
         return predictions(*arguments)
 
     monkeypatch.setattr(label_file, "CHUNK_TEXTS", 10)
-    monkeypatch.setattr(label_file, "predictions", stopping)
+    monkeypatch.setattr(added_columns, "predictions", stopping)
     command = "predict", file, "--model", model_dir
     assert polar(*command, "--out", out)[0] == 130
     assert polar(*command, "--out", out, "--threshold", "0")[0] == 130
