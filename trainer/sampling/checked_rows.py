@@ -101,7 +101,7 @@ def read_checked(
             given = answers.setdefault(spellings.setdefault(name_key(name), name), {})
             for number, value in zip(numbers, values.tolist(), strict=True):
                 if value != UNKNOWN and given.setdefault(number, (value, source))[0] != value:
-                    raise _disagreement(posts, number, name, given[number][1], source)
+                    raise disagreement(posts, number, name, given[number][1], source)
     found.posts, found.chances = [number for number, _ in entries], [*entries.values()]
     for label in filter(answers.get, spellings.values()):
         found.values[label] = np.array([answers[label].get(n, [UNKNOWN])[0] for n in found.posts])
@@ -145,7 +145,7 @@ def _file_sample(table: Table, posts: Posts, labels: Sequence[str], found: Check
             f"{chosen} rows of {table.name} were not drawn at random, and enter no rate."
         )
     drawn = [(row, chance) for row, chance in zip(every_row, chances, strict=True) if chance]
-    numbers = _post_numbers(table, [row for row, _ in drawn], posts)
+    numbers = post_numbers(table, [row for row, _ in drawn], posts)
     if lost := numbers.count(None):
         found.notes.append(
             f"{lost} rows of {table.name} are not among the posts, and are left out."
@@ -155,13 +155,13 @@ def _file_sample(table: Table, posts: Posts, labels: Sequence[str], found: Check
         if name.startswith(DEFINITION):
             texts = (cell_text(cells[column]).strip() for _, cells in every_row)
             found.definitions[name.removeprefix(DEFINITION)] = max(texts, default="", key=len)
-    named = _answer_columns(table, [row for _, row, _ in kept], posts, labels)
+    named = answer_columns(table, [row for _, row, _ in kept], posts, labels)
     if not chosen and all((values == UNKNOWN).all() for values in named.values()):
         found.notes.append(f"{table.name} has no answers yet. Write 1 or 0 under each label.")
     return table.name, [n for n, _, _ in kept], [chance for _, _, chance in kept], named
 
 
-def _post_numbers(table: Table, rows: list[Row], posts: Posts) -> list[int | None]:
+def post_numbers(table: Table, rows: list[Row], posts: Posts) -> list[int | None]:
     """Each row's post, by its key, so that either file may have been sorted."""
     other_posts = f"{table.name} was drawn from other posts than those of {posts.table.name}"
     advice = "Give the file that it was drawn from. For rates in a part of that file, use --by."
@@ -192,7 +192,7 @@ def _post_numbers(table: Table, rows: list[Row], posts: Posts) -> list[int | Non
     return numbers
 
 
-def _answer_columns(
+def answer_columns(
     table: Table, rows: list[Row], posts: Posts, labels: Sequence[str]
 ) -> dict[str, np.ndarray]:
     """Those of `labels`, and any of 1 and 0 that the posts lack. A column of remarks is neither."""
@@ -232,7 +232,7 @@ def _without_ticks(
     return kept
 
 
-def _disagreement(posts: Posts, number: int, label: str, first: str, second: str) -> PolarError:
+def disagreement(posts: Posts, number: int, label: str, first: str, second: str) -> PolarError:
     place = posts.table.place(posts.rows_at([number])[number][0])
     sources = " and ".join(dict.fromkeys([first, second]))
     return PolarError(
