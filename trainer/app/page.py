@@ -1,154 +1,119 @@
-"""A Gradio page: type a post and see its scores, or upload a file and download it labelled."""
+"""The page of `polar serve` and `polar label`: its files, and the routes that it calls."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from html import escape
+from collections.abc import Awaitable, Callable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-import gradio as gr
-from jinja2 import Template
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from modeling_polar import PolarError
 from modeling_polar.conventions import IDENTIFY
+from modeling_polar.errors import PolarError
 
-from ..data.columns import ReadOptions
 from ..data.languages import language_name
 from ..data.licences import notice
-from ..data.sources import file_table
-from ..inference.explain import marked, reasons
-from ..inference.label_file import FileLabeller, InputFile
 from ..models.example_texts import examples_for
-from ..models.student import Classifier
-from ..tables.formats import plain_name
+from ..tables.table import cell_text
+from .other_sites import PAGE_ROUTES
+from .served_model import ServedModel
+from .tasks import without_flags
+from .typed_post import scored_post
+from .uploads import MAX_MEGABYTES, Uploads
 
-MAX_UPLOAD = "200mb"
-KEPT_SECONDS = 3600
-SHOWN_CHARACTERS = 300
-CAUTION = "Scores suit counting and sorting posts, not judging a person."
-SCORES = Template(
-    """<table class="scores" data-language="{{ code }}">
-<tr><th>Label</th><th></th><th>Score</th><th>Threshold</th></tr>
-{% for label, score, threshold, applies, is_unsupported in rows %}
-<tr class="{{ 'applies' if applies }}" data-score="{{ score }}">
-<td><bdi>{{ label }}</bdi>{{ ' ✓' if applies }}{{ ' (unsupported)' if is_unsupported }}</td>
-<td class="bar"><div><span style="width: {{ 100 * score }}%"></span>
-<i style="left: {{ 100 * threshold }}%"></i></div></td>
-<td>{{ '%.2f' % score }}</td><td>{{ '%.2f' % threshold }}</td></tr>
-{% endfor %}</table>
-{% if language %}<p>Language: {{ language }}</p>{% endif %}
-{% for label, pieces in why.items() %}<div class="why"><b><bdi>{{ label }}</bdi></b><p dir="auto">
-{%- for piece, is_reason in pieces %}{% if is_reason %}<mark>{{ piece }}</mark>
-{%- else %}{{ piece }}{% endif %}{% endfor %}</p></div>{% endfor %}""",
-    autoescape=True,
+STATIC = Path(__file__).with_name("static")
+# Windows' registry, which `mimetypes` reads, may call a script plain text.
+MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; "
+    "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
 )
-STYLE = """
-#post textarea, .gallery-item { unicode-bidi: plaintext; text-align: start }
-.why { display: grid; grid-template-columns: 9rem 1fr; overflow-wrap: anywhere }
-.why p { margin: 0 0 4px !important; text-align: start }
-.why mark { background: #ffe28a; color: #000 }
-table.scores { width: 100% }
-table.scores, table.scores :is(tr, th, td) { border: none !important; text-align: left }
-table.scores :is(th, td) { padding: 3px 8px !important; white-space: nowrap }
-table.scores .applies td { font-weight: 700 }
-table.scores .bar { width: 55% }
-.bar div { position: relative; height: 12px; background: var(--border-color-primary) }
-.bar span { display: block; height: 100%; background: var(--neutral-400) }
-.applies .bar span { background: var(--color-accent) }
-.bar i { position: absolute; top: -3px; width: 2px; height: 18px; background: currentColor }
-"""
+# Of any request but an upload.
+MAX_BODY_MEGABYTES = 4
 
 
-def serve(model: Classifier, name: str, **launch: Any) -> None:
-    """`launch` goes to Gradio's. The page fetches no font from elsewhere, and reports to nobody."""
-    theme = gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["monospace"])
-    page(model, name).launch(
-        theme=theme, css=STYLE, share=False, max_file_size=MAX_UPLOAD, footer_links=[], **launch
-    )
+class TypedPost(BaseModel):
+    text: str
+    language: str = IDENTIFY
 
 
-def page(model: Classifier, name: str) -> gr.Blocks:
-    config = model.config
+class Page:
+    """`model` may be replaced while it runs. `labelling` has the routes of the labelling tab."""
 
-    def score(text: str, language: str) -> str:
-        with _shown_to_visitor():
-            return scores_html(model, text or "", language)
+    def __init__(self, model: ServedModel, title: str, labelling: APIRouter | None = None) -> None:
+        self.model, self.title, self.labelling = model, title, labelling
+        self.uploads = Uploads(lambda: self.model)
 
-    def label(file: str | None, language: str, text_column: str) -> Iterator[str | None]:
-        yield None
-        if file is not None:
-            with TemporaryDirectory() as folder, _shown_to_visitor(file):
-                yield str(labelled_file(model, Path(file), language, text_column, Path(folder)))
+    def add_to(self, app: FastAPI, may_be_framed: bool) -> None:
+        """In another site's frame, a visitor could be tricked into clicking on the page."""
+        policy = POLICY + "; frame-ancestors 'none'" * (not may_be_framed)
+        for file in STATIC.iterdir():
+            if file.suffix in MEDIA_TYPES:
+                route = "/" if file.name == "index.html" else f"/static/{file.name}"
+                app.add_route(route, _static_file(file, policy))
+        routes = FastAPI(openapi_url=None)
+        routes.get("/about")(self.about)
+        routes.post("/score")(self.score)
+        routes.include_router(self.uploads.router)
+        routes.include_router(self.labelling or APIRouter())
+        for kind in HTTPException, PolarError, OSError, ClientDisconnect:
+            routes.add_exception_handler(kind, _refusal)
+        routes.add_middleware(_LimitBodies)
+        app.mount(PAGE_ROUTES, routes)
 
-    def language_menu(title: str) -> gr.Dropdown:
-        choices = [
-            ("Identify it", IDENTIFY),
-            *sorted((language_name(c), c) for c in config.languages),
-        ]
-        return gr.Dropdown(choices, value=IDENTIFY, label=title, visible=bool(config.languages))
+    def about(self) -> dict[str, Any]:
+        config = self.model.config
+        languages = sorted((language_name(code), code) for code in config.languages)
+        return {
+            "title": cell_text(self.title),
+            "languages": [(IDENTIFY, "Identify it"), *((code, name) for name, code in languages)],
+            "examples": [text for text, _ in examples_for(config.labels)],
+            "notice": notice(config.trained_on),
+            "upload_megabytes": MAX_MEGABYTES,
+            "has_labelling": self.labelling is not None,
+        }
 
-    kept = KEPT_SECONDS, KEPT_SECONDS
-    with gr.Blocks(title="polar-lda", analytics_enabled=False, delete_cache=kept) as blocks:
-        gr.HTML(f"<h2>{escape(name)}</h2>")
-        with gr.Tab("A post"), gr.Row():
-            with gr.Column():
-                post = gr.Textbox(label="Post", lines=3, elem_id="post")
-                language = language_menu("Language")
-                button = gr.Button("Score", variant="primary")
-                texts = [text for text, _ in examples_for(config.labels)]
-                gr.Examples(texts, post, example_labels=texts)
-            with gr.Column():
-                scores = gr.HTML()
-            events = [button.click, post.submit, language.input]
-            gr.on(events, score, [post, language], scores, api_name="score", concurrency_id="model")
-        with gr.Tab("A file"), gr.Row():
-            with gr.Column():
-                file = gr.File(
-                    label="Posts: Excel, CSV, JSON, Parquet, text, or a zip", elem_id="upload"
-                )
-                default = language_menu("Language of rows for which the file gives none")
-                column = gr.Textbox(label="Text column", placeholder="found by name and content")
-                button = gr.Button("Label", variant="primary")
-            labelled = gr.File(label="Labelled", interactive=False, elem_id="download")
-            button.click(label, [file, default, column], labelled, concurrency_id="model")
-        gr.HTML(f"<small>{CAUTION} {escape(notice(config.trained_on))}</small>")
-    return blocks
+    def score(self, post: TypedPost) -> dict[str, Any]:
+        return scored_post(self.model, post.text, post.language)
 
 
-def scores_html(model: Classifier, text: str, language: str) -> str:
-    config, [result] = model.config, model.predict([text], language)
-    thresholds = config.threshold_table(None)[config.language_id(result["language"])]
-    unsupported = config.unsupported.get(result["language"], ())
-    rows = [
-        (label, score, threshold, label in result["labels"], label in unsupported)
-        for (label, score), threshold in zip(result["scores"].items(), thresholds, strict=True)
-    ]
-    why = reasons(model, text, result["language"], result["labels"])
-    return SCORES.render(
-        rows=rows,
-        code=result["language"],
-        language=config.languages and language_name(result["language"]),
-        why={label: marked(text, found, SHOWN_CHARACTERS) for label, found in why.items()},
-    )
+def _static_file(file: Path, policy: str) -> Callable[[Request], Awaitable[Response]]:
+    headers = {
+        "Content-Security-Policy": policy,
+        "X-Content-Type-Options": "nosniff",
+        "Cache-Control": "no-cache",
+    }
+
+    async def respond(request: Request) -> Response:
+        return Response(file.read_bytes(), headers=headers, media_type=MEDIA_TYPES[file.suffix])
+
+    return respond
 
 
-def labelled_file(
-    model: Classifier, file: Path, language: str, column: str | None, folder: Path
-) -> Path:
-    read_options = ReadOptions((column or "").strip() or None)
-    posts = InputFile(file_table(file, read_options), read_options, language)
-    gr.Info(escape(posts.description.replace(str(file), file.name)).replace("\n", "<br>"))
-    out = folder / f"{plain_name(file).stem}-labelled{posts.table.suffix}"
-    FileLabeller(posts, model, {}, False).write(out)
-    return out
+async def _refusal(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return JSONResponse({"error": error.detail}, error.status_code)
+    return JSONResponse({"error": cell_text(without_flags(str(error)))}, 422)
 
 
-@contextmanager
-def _shown_to_visitor(file: str = "") -> Iterator[None]:
-    try:
-        yield
-    except PolarError as error:
-        message = str(error).replace(file, Path(file).name).replace("--text-column", "Text column")
-        # Gradio shows the message as HTML.
-        raise gr.Error(escape(message), duration=None, print_exception=False) from None
+class _LimitBodies:
+    """A body that states its length is refused unread, and another as soon as it is too long."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        most = MAX_MEGABYTES if scope["path"] == f"{PAGE_ROUTES}/uploads" else MAX_BODY_MEGABYTES
+        stated, size = int(dict(scope["headers"]).get(b"content-length", 0)), 0
+
+        async def limited() -> Message:
+            nonlocal size
+            size += len((message := await receive()).get("body", b""))
+            if max(stated, size) > most * 2**20:
+                raise HTTPException(413, f"That is larger than {most} MB, which is the limit.")
+            return message
+
+        await self.app(scope, limited, send)

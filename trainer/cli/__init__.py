@@ -27,6 +27,7 @@ from . import (
     evaluate,
     explain,
     export,
+    label,
     predict,
     publish,
     report,
@@ -39,7 +40,7 @@ from . import (
 __all__ = ["main"]
 
 COMMANDS = (
-    *(predict, explain, sample, report, serve, calibrate),
+    *(predict, explain, sample, label, report, serve, calibrate),
     *(audit, train, evaluate, publish, distill, export),
     *(compare, analyse, submit),
 )

@@ -1,22 +1,38 @@
-"""Open a page that scores a typed post, or labels an uploaded file."""
+"""Serve a page that scores a typed post or labels an uploaded file, and an HTTP API."""
 
 from argparse import ArgumentParser, Namespace
 
-from ..runtime.extras import requires_extra
 from . import options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
     options.add_model(parser)
-    parser.add_argument("--host", default="127.0.0.1", help="default: this computer only")
+    add("--host", default="127.0.0.1", help="default: this computer only")
+    add_port(parser)
+    help = "a name under which a proxy on this computer passes requests on"
+    options.add_list(parser, "--allowed-host", "NAME", help)
+    add(
+        "--api-key",
+        metavar="KEY",
+        help="ask every request for it (default: POLAR_API_KEY, or none)",
+    )
+    add(
+        "--max-queue",
+        type=int,
+        metavar="TEXTS",
+        help="answer 429 when more would wait (default: 4000)",
+    )
+
+
+def add_port(parser: ArgumentParser) -> None:
     parser.add_argument("--port", type=int, help="default: the first free one from 7860")
 
 
 def run(args: Namespace) -> None:
-    from ..models.loading import load_model
+    from ..app.served_model import ServedModel
+    from ..app.server import serve
 
-    with requires_extra("The page", "gradio"):
-        from ..app.page import serve
-
-    model = load_model(args.model, args.precision, args.device)
-    serve(model, args.model or "Polarization", server_name=args.host, server_port=args.port)
+    model = ServedModel(args.model, args.precision, args.device)
+    title = args.model or "Polarization"
+    serve(model, title, args.host, args.port, args.api_key, args.max_queue, args.allowed_host)

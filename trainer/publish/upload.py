@@ -21,12 +21,13 @@ from ..models.student import Classifier
 SPACE_SDK = "gradio"
 APP = """from huggingface_hub import snapshot_download
 
-from polar_trainer.models.loading import load_model
-from polar_trainer.app.page import serve
+from polar_trainer.app.served_model import ServedModel
+from polar_trainer.app.server import serve
 
 folder = snapshot_download({name!r}, revision={revision!r})
-serve(load_model(folder, "auto", "auto"), {name!r})
+serve(ServedModel(folder), {name!r}, host="0.0.0.0", port=7860)
 """
+SOURCE_SUFFIXES = ".py", ".yaml", ".html", ".css", ".js"
 
 
 def stage_model(model: Classifier, folder: Path, repo_id: str, examples: Sequence[str]) -> None:
@@ -45,7 +46,7 @@ def stage_space(model: Classifier, folder: Path, repo_id: str, revision: str | N
         (Path(modeling_polar.__path__[0]), "modeling_polar"),
         (package, "polar_trainer"),
     ):
-        for file in [*source.rglob("*.py"), *source.rglob("*.yaml")]:
+        for file in (file for suffix in SOURCE_SUFFIXES for file in source.rglob(f"*{suffix}")):
             (copy := folder / name / file.relative_to(source)).parent.mkdir(
                 exist_ok=True, parents=True
             )

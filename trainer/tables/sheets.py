@@ -67,6 +67,14 @@ def read_sheet(path: Path, options: FileOptions) -> Table:
     return Table(str(path), names, rows, notes=notes, style=Style(sheet=title))
 
 
+def sheet_titles(path: Path) -> list[str]:
+    """Those of the sheets that are not hidden."""
+    with _workbook_errors(path):
+        _check_size(path)
+        with CalamineWorkbook.from_path(path) as book:
+            return _candidates(book, path, None)
+
+
 def _chosen(path: Path, headers: dict[str, Record], options: FileOptions) -> str:
     named = [t for t, (_, names) in headers.items() if names_text(names, options.text_names)]
     hinted = [t for t, (_, names) in headers.items() if any(map(hints_at_text, names))]

@@ -1,0 +1,174 @@
+"""One reading of an uploaded file, and then its labelling, its workbook and its report."""
+
+import json
+import logging
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pyarrow as pa
+
+from modeling_polar.errors import PolarError
+
+from ..data.sources import file_table
+from ..inference.label_file import FileLabeller, InputFile
+from ..runtime.shell import quoted
+from ..runtime.terminal import one_line
+from ..tables.formats import plain_name, write_table
+from ..tables.table import Row, Table
+from .file_choices import Choices, Menu, column_menu, format_menus, refusal
+from .served_model import ServedModel
+from .tasks import Task, check_stopped, without_flags
+
+logger = logging.getLogger(__name__)
+
+# A typed post may wait for this many of a file's, and so may a stop.
+CHUNK = 32
+PREVIEW_POSTS, PREVIEW_CHARACTERS = 5, 240
+REPORT_EXAMPLES = 3
+
+
+class FileJob:
+    """It starts to read at once. Other choices make another job, so no result outlives its own."""
+
+    def __init__(
+        self, file: Path, choices: Choices, model: ServedModel, menus: dict[str, Menu] | None = None
+    ) -> None:
+        """An earlier job's `menus` stay in sight until this one has its own."""
+        self.file, self.choices, self.model = file, choices, model
+        self.menus, self.preview = {**(menus or {})}, list[str]()
+        self.posts: InputFile | None = None
+        # The titles of the files that are ready, which go when the job does.
+        self.downloads = dict[Path, str]()
+        self._folder = TemporaryDirectory(dir=file.parent, ignore_cleanup_errors=True)
+        self.task = self._reading = Task(self._read, f"Reading {file.name}…")
+
+    @property
+    def can_start(self) -> bool:
+        is_fresh = self.task is self._reading or self.task.stopping.is_set() or self.task.error
+        return bool(self.posts and is_fresh and not self.task.is_running and not self.downloads)
+
+    def start(self) -> None:
+        """A second call does nothing."""
+        if self.can_start:
+            self.task = Task(self._label, "Labelling…")
+
+    def state(self) -> dict[str, Any]:
+        task, is_busy = self.task, self.task.is_running
+        is_stopped = task.stopping.is_set()
+        error = refusal(self._named(task.error), self.menus, self.choices)
+        status = ("Stopping…" if is_busy else "Stopped.") if is_stopped else task.status
+        warnings = dict.fromkeys([*self._reading.warnings, *task.warnings])
+        return {
+            "status": "" if task.error else status,
+            "error": error.message,
+            "needs": error.needs,
+            "is_busy": is_busy,
+            "can_start": not is_busy and self.can_start,
+            "can_stop": is_busy and not is_stopped,
+            "done": task.done,
+            "total": task.total,
+            "choices": self.choices.model_dump(),
+            "menus": {**self.menus},
+            "description": self.posts and self._named(self.posts.description),
+            "preview": self.preview,
+            "warnings": [without_flags(self._named(warning)) for warning in warnings],
+            "downloads": [{"name": f.name, "title": t} for f, t in {**self.downloads}.items()],
+        }
+
+    def _named(self, message: str) -> str:
+        return message.replace(f"{self.file.parent}{os.sep}", "")
+
+    def _read(self, task: Task) -> None:
+        self.menus |= format_menus(self.file)
+        self.read_options = self.choices.read_options(self.file)
+        table = file_table(self.file, self.read_options)
+        self.menus["column"] = column_menu(table.columns)
+        posts = InputFile(_stoppable(table), self.read_options, self.choices.language)
+        texts = filter(str.strip, map(posts.text, table.sample))
+        self.preview = [one_line(text, PREVIEW_CHARACTERS) for text in islice(texts, PREVIEW_POSTS)]
+        self.posts = posts
+        task.advance(f"{self.file.name} is ready to be labelled.")
+
+    def _label(self, task: Task) -> None:
+        assert self.posts
+        labeller = FileLabeller(self.posts, self.model.loaded, {}, False, chunk=CHUNK)
+        schema, count = labeller.schema(), self.posts.count
+        spool, began = Path(self._folder.name, "added"), time.monotonic()
+        task.advance(f"Labelled 0 of {count:,} rows.", 0, count)
+        with spool.open("w") as file:
+            for done, (_, added) in enumerate(labeller.rows(), 1):
+                print(json.dumps(added), file=file)
+                if done % CHUNK == 0:
+                    left = _duration((time.monotonic() - began) * (count / done - 1))
+                    task.advance(f"Labelled {done:,} of {count:,} rows; {left} left.", done, count)
+        labelled = _with_added(self.posts.table, schema, spool)
+
+        task.advance(f"Labelled {count:,} rows. Writing the files…")
+        self._write_table(labelled, labelled.suffix)
+        try:
+            if labelled.suffix != ".xlsx":
+                self._write_table(labelled, ".xlsx")
+        except PolarError as error:
+            logger.warning(f"There is no Excel file. {error}".partition("\n")[0])
+        task.advance(f"Labelled {count:,} rows. Writing the report…")
+        self._write_report(labelled)
+        task.advance(f"Labelled {count:,} rows of {self.file.name}.")
+
+    def _out(self, ending: str) -> Path:
+        return Path(self._folder.name, plain_name(self.file).stem + ending)
+
+    def _write_table(self, labelled: Table, suffix: str) -> None:
+        out, rows = self._out(f"-labelled{suffix}"), (cells for _, cells in labelled.rows())
+        write_table(out, labelled.schema, rows, labelled.style)
+        self.downloads[out] = {".xlsx": "Excel", ".parquet": "Parquet"}.get(
+            suffix, suffix[1:].upper()
+        )
+
+    def _write_report(self, labelled: Table) -> None:
+        from ..reports.posts_html import write_report
+        from ..reports.posts_report import report_figures
+        from ..sampling.checked_rows import CheckedRows
+        from ..sampling.posts import Posts
+
+        table = replace(labelled, name=self.file.name)
+        posts = Posts(table, self.read_options, self.choices.language)
+        days = posts.days(None, None)
+        figures = report_figures(posts, self.model, CheckedRows(), [], days, REPORT_EXAMPLES)
+        name = quoted(next(iter(self.downloads)).name)
+        figures["next_command"] = f"polar sample {name} --out checked.xlsx"
+        write_report(figures, self.file.name, out := self._out("-report.html"))
+        self.downloads[out] = "the report"
+
+
+def _stoppable(table: Table) -> Table:
+    def rows() -> Iterator[Row]:
+        for row in table.rows():
+            check_stopped()
+            yield row
+
+    return replace(table, rows=rows)
+
+
+def _with_added(table: Table, schema: pa.Schema, spool: Path) -> Table:
+    def rows() -> Iterator[Row]:
+        with spool.open() as lines:
+            for (place, cells), line in zip(table.rows(), lines, strict=True):
+                yield place, cells + json.loads(line)
+
+    return replace(table, columns=schema.names, schema=schema, rows=rows)
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return "about a minute" if seconds > 45 else "under a minute"
+    return (
+        f"about {seconds / 60:.0f} minutes"
+        if seconds < 5400
+        else f"about {seconds / 3600:.0f} hours"
+    )

@@ -1,0 +1,154 @@
+"""Which post is asked next, and what an answer changes."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from threading import RLock
+from typing import Literal
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from modeling_polar.errors import PolarError
+
+from ..sampling.checked_rows import CheckedRows
+from ..sampling.new_sample import new_sample
+from ..sampling.posts import Posts
+from ..teaching.learner import Learner
+from ..teaching.schedule import CHOSEN, Pick, draw_random, is_random_turn, sample_cells
+from .answer_sheet import Answer, AnswerSheet, Entry
+from .background_learner import BackgroundLearner, Lesson
+
+Purpose = Literal["training", "estimate"]
+
+# A drawn post cannot be chosen, so one large draw would leave a small file none to teach with.
+LEAST_DRAW = 50
+
+
+class Labelling:
+    """Any thread may call any method. `scores` are a model's, for those labels that have any."""
+
+    def __init__(
+        self, checked: Path, posts: Posts, learner: Learner, scores: Mapping[str, np.ndarray]
+    ) -> None:
+        self.posts, self.labels, self.scores = posts, learner.labels, scores
+        self.sheet = AnswerSheet(checked, posts, [label.name for label in self.labels])
+        self.learning, self._lock = BackgroundLearner(learner), RLock()
+        # It stays the one to ask until it is answered, whatever is learned meanwhile.
+        self._chosen: int | None = None
+        self._told = -1
+
+    def entries(self) -> list[Entry]:
+        with self._lock:
+            self.sheet.refresh()
+            self._tell_learner()
+            return [*self.sheet.entries.values()]
+
+    def entry(self, id_: str) -> Entry:
+        with self._lock:
+            self.sheet.refresh()
+            post, _, draw = id_.partition("-")
+            if id_ in self.sheet.entries:
+                return self.sheet.entries[id_]
+            if draw == CHOSEN and post.isdecimal() and int(post) < len(self.posts):
+                return Entry(Pick(int(post)), self.sheet.blank)
+        raise PolarError(f"That row is no longer in {self.sheet.file.path}. Reload the page.")
+
+    def next(self, purpose: Purpose) -> Entry | None:
+        """None if no post is left, or if the learner has none yet."""
+        with self._lock:
+            asked = {entry.pick.post for entry in self.entries() if not entry.answer.is_open}
+            if purpose == "estimate":
+                found = self._next_drawn(purpose)
+            else:
+                self.learning.start()
+                found = self._next_drawn(purpose) if is_random_turn(len(asked)) else None
+                found = found or self._next_chosen() or self._next_drawn(purpose)
+            self._tell_learner()
+            return found
+
+    def answer(self, id_: str, answer: Answer, before: Answer) -> bool:
+        """It is on the disk when this returns True. An answer is replaced only by one who saw it
+        `before`, so that a second tab overwrites nothing unseen."""
+        with self._lock:
+            if (entry := self.entry(id_)).answer != before:
+                return entry.answer == answer
+            with self.sheet.changing():
+                # A post that was chosen and later drawn has two rows, which must agree.
+                for twin in self._asked_rows(entry.pick.post):
+                    self.sheet.set(twin, answer)
+                self.sheet.set(self._add(entry.pick) if entry.row is None else entry, answer)
+            self._tell_learner()
+            return True
+
+    def _next_chosen(self) -> Entry | None:
+        entries = self.sheet.entries.values()
+        if found := self._first_open([entry for entry in entries if not entry.pick.chance]):
+            return found
+        taken = {entry.pick.post for entry in entries}
+        if self._chosen is None or self._chosen in taken:
+            self._chosen = self.learning.best(taken)
+        return None if self._chosen is None else Entry(Pick(self._chosen), self.sheet.blank)
+
+    def _next_drawn(self, purpose: Purpose) -> Entry | None:
+        """A sample is finished before the next, and in random order even if the file was sorted.
+        So at any moment, the rows that have been asked are a fair sample."""
+        while True:
+            drawn = [entry for entry in self.sheet.entries.values() if entry.pick.chance]
+            if found := self._first_open(sorted(drawn, key=_turn)):
+                return found
+            if not (picks := self._draw(purpose, [entry.pick for entry in drawn])):
+                return None
+            with self.sheet.changing():
+                for pick in picks:
+                    self._add(pick)
+
+    def _draw(self, purpose: Purpose, earlier: list[Pick]) -> list[Pick]:
+        if purpose == "training":
+            fit = self.learning.fit
+            return draw_random(self.posts, self.labels, fit, earlier) if fit else []
+        rows = CheckedRows([post for post, _ in earlier], [c for _, c in earlier if c])
+        left = len(self.posts) - len({*rows.posts})
+        if not (size := min(left, max(LEAST_DRAW, len(earlier) // 2))):
+            return []
+        labels = dict.fromkeys(self.sheet.labels, "")
+        sample = new_sample(self.posts, labels, self.scores, {}, rows, size, seed=0)
+        return [*map(Pick, sample.rows, sample.chances)]
+
+    def _first_open(self, entries: Iterable[Entry]) -> Entry | None:
+        """A post that has been asked takes its answer when its turn comes, and no sooner."""
+        found, copies = None, []
+        for entry in (entry for entry in entries if entry.answer.is_open):
+            if not (twins := self._asked_rows(entry.pick.post)):
+                found = entry
+                break
+            copies.append((entry, twins[0].answer))
+        if copies:
+            with self.sheet.changing():
+                for entry, answer in copies:
+                    self.sheet.set(entry, answer)
+        return found
+
+    def _asked_rows(self, post: int) -> list[Entry]:
+        entries = self.sheet.entries.values()
+        return [entry for entry in entries if entry.pick.post == post and not entry.answer.is_open]
+
+    def _add(self, pick: Pick) -> Entry:
+        place = self.sheet.post_rows[pick.post][0]
+        return self.sheet.add(pick, sample_cells(self.posts, self.learning.learner, pick, place))
+
+    def _tell_learner(self) -> None:
+        if self._told == self.sheet.version:
+            return
+        entries, answers = self.sheet.entries.values(), dict[int, dict[str, int]]()
+        for entry in entries:
+            for label, value in zip(self.sheet.labels, entry.answer.values, strict=True):
+                if value is not None:
+                    answers.setdefault(entry.pick.post, {})[label] = value
+        picks = [entry.pick for entry in entries if entry.answer != self.sheet.blank]
+        self.learning.tell(Lesson(answers, picks, {entry.pick.post for entry in entries}))
+        self._told = self.sheet.version
+
+
+def _turn(entry: Entry) -> tuple[int, int]:
+    earlier = entry.pick.chance.draw.after if entry.pick.chance else ()
+    return len(earlier), xxh3_64_intdigest(entry.id.encode())

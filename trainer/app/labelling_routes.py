@@ -1,0 +1,115 @@
+"""The routes of the labelling tab. None of them tells a model's guess."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from fastapi import APIRouter, HTTPException
+from fastapi.responses import FileResponse
+from pydantic import BaseModel
+from xxhash import xxh3_64_hexdigest
+
+from modeling_polar.conventions import IDENTIFY, NO_LANGUAGE
+from modeling_polar.errors import PolarError
+
+from ..data.glossary import glossary_entry
+from ..reports.text_direction import text_direction
+from .answer_sheet import Answer, Entry
+from .deliverables import Deliverables
+from .labelling import Labelling, Purpose
+from .live_figures import live_figures
+from .page import Page
+from .served_model import ServedModel
+
+LISTED_CHARACTERS = 280
+REPORT_POLICY = (
+    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
+)
+
+
+class Change(BaseModel):
+    """`name` is the setting's, so that a tab left open on other posts or labels writes nothing."""
+
+    id: str
+    answer: Answer
+    before: Answer
+    name: str
+
+
+def labelling_page(
+    labelling: Labelling, model: ServedModel, purpose: Purpose, by: Sequence[str]
+) -> Page:
+    """`purpose` is the one that it opens with, and `by` are the report's groups."""
+    router, sheet = APIRouter(prefix="/labelling"), labelling.sheet
+    identity = ascii((sheet.file.path.resolve(), sheet.labels)).encode()
+    name = xxh3_64_hexdigest(identity + labelling.posts.keys.tobytes())
+    page = Page(model, sheet.file.path.name, router)
+    outputs = Deliverables(labelling, model, by, lambda trained: setattr(page, "model", trained))
+
+    def shown(entry: Entry, most: int | None = None) -> dict[str, Any]:
+        place, cells = sheet.post_rows[entry.pick.post]
+        text, language = labelling.posts.file.text(cells), labelling.posts.file.language(cells)
+        return {
+            "id": entry.id,
+            "text": text[:most],
+            "direction": text_direction(text[:2000], language.replace(IDENTIFY, NO_LANGUAGE)),
+            "place": f"{labelling.posts.table.unit.capitalize()} {place:,}",
+            "answer": entry.answer,
+        }
+
+    @router.get("")
+    def setting() -> dict[str, Any]:
+        entries = [(label, glossary_entry(model.config, label.name)) for label in labelling.labels]
+        return {
+            "name": name,
+            "file": sheet.file.path.name,
+            "purpose": purpose,
+            "has_scores": labelling.scores.keys() >= {*sheet.labels},
+            "labels": [
+                {"name": entry["name"], "definition": label.description or entry["definition"]}
+                for label, entry in entries
+            ],
+        }
+
+    @router.get("/next")
+    def next_post(purpose: Purpose) -> dict[str, Any]:
+        entry, learning = labelling.next(purpose), labelling.learning
+        if not entry and purpose == "training" and learning.error:
+            raise PolarError(learning.error)
+        is_waiting = purpose == "training" and learning.fit is None
+        return {"post": entry and shown(entry), "is_waiting": is_waiting}
+
+    @router.get("/answers")
+    def answers() -> list[dict[str, Any]]:
+        asked = {e.pick.post: e for e in reversed(labelling.entries()) if not e.answer.is_open}
+        return [shown(entry, LISTED_CHARACTERS) for entry in asked.values()]
+
+    @router.get("/answers/{id_}")
+    def one_answer(id_: str) -> dict[str, Any]:
+        return shown(labelling.entry(id_))
+
+    @router.post("/answers")
+    def answer(change: Change) -> dict[str, Any]:
+        if change.name != name:
+            raise PolarError("The server now has other posts or labels. Reload the page.")
+        values = change.answer.values
+        if len(values) != len(sheet.labels) or not {*values} <= {0, 1, None}:
+            raise PolarError("An answer has a 1 or a 0 for each label.")
+        is_saved = labelling.answer(change.id, change.answer, change.before)
+        return {"is_saved": is_saved, "post": shown(labelling.entry(change.id))}
+
+    @router.get("/figures")
+    def figures(purpose: Purpose) -> dict[str, Any]:
+        return live_figures(labelling, purpose) | {"tasks": outputs.state()}
+
+    @router.post("/tasks/{kind}")
+    async def start(kind: Literal["train", "report"]) -> None:
+        outputs.start(kind)
+
+    @router.get("/report")
+    def report() -> FileResponse:
+        if not outputs.report_file.is_file():
+            raise HTTPException(404, "The report has not been written.")
+        headers = {"Content-Security-Policy": REPORT_POLICY, "Cache-Control": "no-store"}
+        return FileResponse(outputs.report_file, headers=headers)
+
+    return page

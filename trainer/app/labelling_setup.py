@@ -1,0 +1,66 @@
+"""What `polar label` starts with: its labels, their scores and its purpose."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from modeling_polar.conventions import name_key
+from modeling_polar.errors import PolarError
+
+from ..data.columns import column_named
+from ..sampling.checked_rows import KEY, ROW, answer_columns, open_checked
+from ..sampling.post_scores import score_posts
+from ..sampling.posts import Posts
+from ..tables.table import Table, cell_text
+from ..teaching.learner import Learner
+from ..teaching.post_vectors import PostVectors
+from ..teaching.taught_rows import read_taught
+from ..teaching.text_encoder import TextEncoder
+from .labelling import Labelling, Purpose
+from .served_model import ServedModel
+
+
+def open_labelling(
+    checked: Path, posts: Posts, model: ServedModel, typed: Sequence[str], examples: Sequence[str]
+) -> Labelling:
+    """`typed` are `NAME[=DESCRIPTION]`, and `examples` are `NAME=TEXT`."""
+    known = model.config.labels
+    tables = [open_checked(checked, posts)] if checked.exists() else []
+    if tables and column_named(tables[0], KEY) is None:
+        raise PolarError(
+            f"{checked} has no column {KEY}, so it is not from polar sample or polar label.\n"
+            "Name a new file."
+        )
+    if not typed and not examples:
+        typed = _labels_in(tables[0], posts, known) if tables else known
+    spellings = {name_key(label): label for label in known}
+    parts = (item.partition("=") for item in typed)
+    typed = [spellings.get(name_key(name), name) + sign + text for name, sign, text in parts]
+    labels = read_taught(tables, posts, typed, examples).labels
+
+    scores = {}
+    # Scoring a file that has no predictions yet would keep the first post waiting.
+    is_scored = column_named(posts.table, "pred_language") is not None
+    if is_scored and any(label.name in known for label in labels):
+        scores = dict(zip(known, score_posts(posts, model).scores.T, strict=True))
+    encoder = TextEncoder.of_model(model.source, model.precision, model.device)
+    return Labelling(checked, posts, Learner(PostVectors.of_posts(posts, encoder), labels), scores)
+
+
+def first_purpose(labelling: Labelling, model: ServedModel) -> Purpose:
+    """That of the checked file so far. For a new one, teaching if the model lacks a label."""
+    if entries := labelling.entries():
+        return "estimate" if all(entry.pick.chance for entry in entries) else "training"
+    return "estimate" if {*labelling.sheet.labels} <= {*model.config.labels} else "training"
+
+
+def _labels_in(table: Table, posts: Posts, known: Sequence[str]) -> list[str]:
+    """The columns with answers, and the empty ones that stand just before the bookkeeping."""
+    rows = list(table.rows())
+    keys = {*map(name_key, answer_columns(table, rows, posts, known) if rows else ())}
+    for column in reversed(range(column_named(table, ROW) or 0)):
+        key = name_key(table.columns[column])
+        is_own = column_named(posts.table, key) is not None and key not in map(name_key, known)
+        if key not in keys and (is_own or any(cell_text(cells[column]) for _, cells in rows)):
+            break
+        keys.add(key)
+    return [name.strip() for name in table.columns if name_key(name) in keys]

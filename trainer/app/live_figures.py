@@ -1,0 +1,75 @@
+"""What the labelling page shows beside the post: each label's rate, or how well it is learned."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from modeling_polar.conventions import UNKNOWN
+
+from ..reports.percentages import bounds, percent
+from ..sampling.checked_rows import CheckedRows
+from ..sampling.intervals import Interval
+from ..sampling.rate_estimator import RateEstimator
+from .answer_sheet import Entry
+from .labelling import Labelling, Purpose
+
+Figures = dict[str, Any]
+
+
+def live_figures(labelling: Labelling, purpose: Purpose) -> Figures:
+    entries, learning = labelling.entries(), labelling.learning
+    asked = {entry.pick.post: entry for entry in entries if not entry.answer.is_open}
+    skipped = sum(entry.answer.skipped for entry in asked.values())
+    drawn = sum(bool(entry.pick.chance) and None not in entry.answer.values for entry in entries)
+    of_label = _quality if purpose == "training" else _rate
+    done, total = learning.vectors.done, learning.vectors.total
+    errors = [learning.error, learning.vectors.error and str(learning.vectors.error)]
+    return {
+        "counts": f"{len(asked) - skipped:,} answered, {drawn:,} of them drawn at random."
+        + f" {skipped:,} skipped." * bool(skipped),
+        "labels": [of_label(labelling, entries, n) for n in range(len(labelling.labels))],
+        "encoded": [done, total] if learning.has_started and done < total else None,
+        "notes": [*dict.fromkeys(filter(None, errors)), *labelling.sheet.file.notes],
+    }
+
+
+def _quality(labelling: Labelling, entries: Sequence[Entry], column: int) -> Figures:
+    found = labelling.learning.quality.get(labelling.labels[column].name)
+    positives = len({entry.pick.post for entry in entries if entry.answer.values[column] == 1})
+    return {
+        "headline": f"{positives:,} found so far",
+        "interval": found and found.f1,
+        "sentences": found.sentences if found else [],
+    }
+
+
+def _rate(labelling: Labelling, entries: Sequence[Entry], column: int) -> Figures:
+    label = labelling.labels[column].name
+    drawn = [(entry, chance) for entry in entries if (chance := entry.pick.chance)]
+    scores = labelling.scores.get(label, np.full(len(labelling.posts), np.nan))
+    values = np.array([_known(entry.answer.values[column]) for entry, _ in drawn], int)
+    is_skipped = np.array([entry.answer.skipped for entry, _ in drawn], bool) & (values == UNKNOWN)
+    if (values == UNKNOWN).all():
+        return {"headline": "no random post yet", "interval": None, "sentences": []}
+
+    def interval(for_skipped: int) -> Interval:
+        answers = {label: np.where(is_skipped, for_skipped, values)}
+        rows = CheckedRows([entry.pick.post for entry, _ in drawn], [c for _, c in drawn], answers)
+        rate = RateEstimator(scores, rows.answers(label)).rate()
+        assert rate
+        return rate.interval()
+
+    found, sentences = interval(UNKNOWN), []
+    if skips := int(is_skipped.sum()):
+        low, high = min(interval(0).low, found.low), max(interval(1).high, found.high)
+        sentences.append(
+            f"That takes the {skips:,} skipped to be like the rest. If they are not, it may be "
+            f"anywhere in {bounds({'low': low, 'high': high})}."
+        )
+    headline = f"{percent(found.value)} (95% interval {bounds(found._asdict())})"
+    return {"headline": headline, "interval": found, "sentences": sentences}
+
+
+def _known(value: int | None) -> int:
+    return UNKNOWN if value is None else value

@@ -1,0 +1,113 @@
+"""Putting the page, the HTTP API and the guards together, and listening."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import AsyncExitStack, asynccontextmanager
+from importlib import import_module
+from importlib.util import find_spec
+
+import uvicorn
+from fastapi import FastAPI
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from modeling_polar.errors import PolarError
+
+from .api_key import chosen_key
+from .http_api import api_app
+from .other_sites import RefuseOtherSites, is_loopback
+from .page import Page
+from .served_model import ServedModel
+
+logger = logging.getLogger(__name__)
+
+LOCALHOST = "127.0.0.1"
+PORTS = range(7860, 7960)
+# Gradio's clients keep a stream open, which would hold a stopping server for ever.
+CLOSING_SECONDS = 10
+
+
+def serve(
+    model: ServedModel,
+    title: str,
+    host: str = LOCALHOST,
+    port: int | None = None,
+    api_key: str | None = None,
+    max_queue: int | None = None,
+    allowed_hosts: Collection[str] = (),
+) -> None:
+    """The page without labelling, the HTTP API and, where it is installed, Gradio's routes."""
+    if not chosen_key(api_key) and not is_loopback(host):
+        logger.warning("There is no API key, so anyone who can reach this computer may use it.")
+    app = api_app(model.scorer, title, api_key, max_queue)
+    model.turn, closing = app.state.turn, AsyncExitStack()
+    if find_spec("gradio"):
+        gradio = _GradioOnDemand(model, closing)
+        app.add_route("/config", gradio)
+        app.add_route("/gradio_api/{path:path}", gradio)
+    run(app, Page(model, title), closing, host, port, allowed_hosts)
+
+
+def run(
+    app: FastAPI,
+    page: Page,
+    closing: AsyncExitStack,
+    host: str,
+    port: int | None,
+    allowed_hosts: Collection[str] = (),
+    on_listening: Callable[[str], object] = str,
+) -> None:
+    """Until the process is stopped, when `closing` is closed. `on_listening` is given the URL."""
+    is_private = is_loopback(host)
+    page.add_to(app, may_be_framed=not is_private or bool(allowed_hosts))
+    app.add_middleware(RefuseOtherSites, is_private=is_private, allowed_hosts=allowed_hosts)
+    closing.callback(page.uploads.close)
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        async with closing:
+            yield
+
+    app.router.lifespan_context = lifespan
+    config = uvicorn.Config(
+        app, access_log=False, log_level="warning", timeout_graceful_shutdown=CLOSING_SECONDS
+    )
+    with _listener(host, port) as listener:
+        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        print(f"The page is at {url}\nCtrl+C stops it.", flush=True)
+        on_listening(url)
+        uvicorn.Server(config).run([listener])
+
+
+def _listener(host: str, port: int | None) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    for number in PORTS if port is None else [port]:
+        try:
+            listener = socket.create_server((host, number), family=family)
+        except (OSError, OverflowError) as error:
+            cause = (getattr(error, "strerror", "") or str(error)).partition(" (")[0]
+            continue
+        # asyncio sets this only on sockets that it made. Without it, each answer waits 40 ms.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return listener
+    raise PolarError(
+        f"The server cannot listen on {host}, port {number}: {cause}.\nGive another --port."
+    )
+
+
+class _GradioOnDemand:
+    """Gradio takes seconds to import, so that waits for the first request of a Gradio client."""
+
+    def __init__(self, model: ServedModel, closing: AsyncExitStack) -> None:
+        self.model, self.closing, self.starting = model, closing, asyncio.Lock()
+        self.app: ASGIApp | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with self.starting:
+            if self.app is None:
+                module = await asyncio.to_thread(import_module, ".gradio_routes", __package__)
+                app = module.gradio_app(self.model)
+                await self.closing.enter_async_context(app.router.lifespan_context(app))
+                self.app = app
+        await self.app(scope, receive, send)

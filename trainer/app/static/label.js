@@ -1,0 +1,187 @@
+// The tab that asks about one post at a time. The next shows only once the answer is on the disk.
+
+import { byId, element, postNodes, recall, remember, say } from "./dom.js";
+import { refreshFigures, startFigures } from "./figures.js";
+import { chooseAnswer } from "./history.js";
+import { ask } from "./server.js";
+
+// S, U and E are taken.
+const LABEL_KEYS = "1234567890qwrtyiopadfghjklzxcvbnm";
+const WAIT_MS = 300;
+const UNDO_STEPS = 500;
+
+let setting, purpose;
+// The post in sight, the labels that are ticked for it, and whether it was asked before.
+let post = null, ticks = [], isEditing = false;
+// This tab's changes, for undoing.
+let changes = [];
+let isBusy = false, waiting;
+
+const isSingle = () => setting.labels.length === 1;
+
+function show(shown, note = "") {
+  post = shown;
+  isEditing = Boolean(post) && (post.answer.skipped || !post.answer.values.includes(null));
+  const asked = byId("asked");
+  asked.replaceChildren(...postNodes(post?.text ?? note));
+  asked.dir = post?.direction ?? "ltr";
+  asked.scrollTop = 0;
+  if (post) asked.dataset.post = post.id;
+  else delete asked.dataset.post;
+  byId("place").textContent = post ? post.place + (isEditing ? `, ${described(post.answer)}` : "") : "\u00a0";
+  byId("question").hidden = byId("skip").disabled = !post;
+  byId("cancel").hidden = !isEditing;
+  byId("edit").hidden = isEditing;
+  tick(post?.answer.values.map(Boolean) ?? []);
+}
+
+function described(answer) {
+  if (answer.skipped) return "skipped";
+  const names = setting.labels.filter((_, n) => answer.values[n]).map((label) => label.name);
+  return `answered: ${isSingle() ? ["no", "yes"][answer.values[0]] : names.join(", ") || "none"}`;
+}
+
+function tick(values) {
+  ticks = values;
+  byId("labels").querySelectorAll("button").forEach((button, n) => {
+    button.ariaPressed = Boolean(ticks[n]);
+  });
+  byId("save").firstChild.textContent = ticks.includes(true) ? "Save" : "None of these";
+}
+
+// One action at a time. A key that is pressed meanwhile would answer a post that nobody has seen.
+async function act(action) {
+  if (isBusy) return;
+  isBusy = true;
+  byId("label").ariaBusy = true;
+  clearTimeout(waiting);
+  try {
+    say(byId("label-error"), await action());
+  } catch (error) {
+    say(byId("label-error"), error.message);
+  }
+  isBusy = false;
+  byId("label").ariaBusy = false;
+  byId("undo").disabled = !changes.length;
+  for (const input of byId("purpose").elements) input.checked = input.value === purpose;
+  refreshFigures(purpose);
+}
+
+async function showNext() {
+  const next = await ask("GET", `labelling/next?purpose=${purpose}`);
+  show(next.post, next.is_waiting ? "Reading the first posts. The first run also downloads the encoder." : "No post is left.");
+  if (!next.post && next.is_waiting) waiting = setTimeout(() => act(showNext), WAIT_MS);
+}
+
+// Returns a message if another tab or program has changed that answer, and then shows the post.
+async function send(id, answer, before) {
+  const result = await ask("POST", "labelling/answers", { name: setting.name, id, answer, before }).catch((error) => {
+    byId("saved").textContent = "";
+    throw new Error(`That was not saved. ${error.message}`);
+  });
+  const conflict = !result.is_saved && "This post's answer was changed elsewhere, and that is kept. Answer again to replace it.";
+  byId("saved").textContent = conflict ? "" : `Saved in ${setting.file}. ${result.post.place}, ${answer.values.includes(null) && !answer.skipped ? "undone" : described(answer)}.`;
+  if (conflict) show(result.post);
+  return { conflict, saved: result.post };
+}
+
+function keep(kept) {
+  changes = kept.slice(-UNDO_STEPS);
+  remember(`changes ${setting.name}`, changes);
+}
+
+function give(answer) {
+  if (!post) return;
+  act(async () => {
+    const { id, answer: before } = post;
+    const { conflict } = await send(id, answer, before);
+    if (conflict) return conflict;
+    keep([...changes, { id, answer, before }]);
+    post = { ...post, answer };
+    await showNext();
+  });
+}
+
+const answerWith = (values) => give({ values: values.map(Number), skipped: false });
+// A label that an earlier round answered keeps its answer.
+const skip = () => give({ values: isEditing ? ticks.map(() => null) : post?.answer.values, skipped: true });
+
+function undo() {
+  if (!changes.length) return;
+  act(async () => {
+    const { id, answer, before } = changes.at(-1);
+    const { conflict, saved } = await send(id, before, answer);
+    keep(changes.slice(0, -1));
+    show(saved);
+    return conflict;
+  });
+}
+
+function edit() {
+  act(async () => {
+    const id = await chooseAnswer(await ask("GET", "labelling/answers"), described);
+    if (id) show(await ask("GET", `labelling/answers/${id}`));
+    else if (!post) await showNext();
+    byId("asked").focus();
+  });
+}
+
+const toggle = (n) => post && !isBusy && tick(ticks.map((value, other) => (other === n ? !value : value)));
+const cancel = () => isEditing && act(showNext);
+
+// On a keyboard with another script, or with digits behind Shift, a key counts by its place.
+function keyOf(event) {
+  const place = event.code.match(/^(?:Key|Digit|Numpad)(\w)$/)?.[1];
+  return (/^[a-z0-9]+$/i.test(event.key) ? event.key : (place ?? event.key)).toLowerCase();
+}
+
+function onKey(event) {
+  const isElsewhere = byId("label").hidden || byId("history").open;
+  if (isElsewhere || event.ctrlKey || event.metaKey || event.altKey) return;
+  const key = keyOf(event);
+  // Enter presses a control that the Tab key has reached.
+  if (key === "enter" && event.target.matches("button:not([aria-pressed]), a")) return;
+  const [yes, no] = [() => answerWith([1]), () => answerWith([0])];
+  const toggles = setting.labels.map((_, n) => [LABEL_KEYS[n], () => toggle(n)]);
+  const own = isSingle() ? { y: yes, 1: yes, n: no, 0: no } : { ...Object.fromEntries(toggles), enter: () => answerWith(ticks) };
+  const action = { ...own, s: skip, u: undo, e: edit, escape: cancel }[key];
+  if (!action) return;
+  event.preventDefault();
+  if (!event.repeat) action();
+}
+
+function labelControl(label, n) {
+  const name = element("b", {}, element("bdi", {}, label.name));
+  const definition = element("span", { className: "quiet", dir: "auto" }, label.definition);
+  if (isSingle()) return element("p", {}, "Does the label ", name, " apply?", definition);
+  const key = LABEL_KEYS[n] && element("kbd", {}, LABEL_KEYS[n].toUpperCase());
+  return element("button", { onclick: () => toggle(n) }, key, " ", name, definition);
+}
+
+export async function startLabelTab() {
+  setting = await ask("GET", "labelling");
+  purpose = recall(`purpose ${setting.name}`) ?? setting.purpose;
+  changes = recall(`changes ${setting.name}`) ?? [];
+  byId("labels").append(...setting.labels.map(labelControl));
+  byId("yes").hidden = byId("no").hidden = !isSingle();
+  byId("save").hidden = isSingle();
+  const clicks = { yes: () => answerWith([1]), no: () => answerWith([0]), save: () => answerWith(ticks), skip, undo, edit, cancel };
+  for (const [id, action] of Object.entries(clicks)) {
+    // A double click's second half would fall on the next post.
+    byId(id).onclick = (event) => event.detail > 1 && id !== "undo" && event.pointerType === "mouse" ? null : action();
+  }
+  // After a click, Enter must save, and not press that button again.
+  for (const id of ["label", "label-tab"]) {
+    byId(id).addEventListener("click", (event) => {
+      if (event.detail && !byId("history").open) byId("asked").focus({ preventScroll: true });
+    });
+  }
+  byId("purpose").onchange = ({ target }) =>
+    act(() => {
+      remember(`purpose ${setting.name}`, (purpose = target.value));
+      return showNext();
+    });
+  document.addEventListener("keydown", onKey);
+  startFigures(setting);
+  act(showNext);
+}

@@ -1,0 +1,69 @@
+"""Open a page on which you label posts one at a time, to teach a label or to check a rate."""
+
+import sys
+import webbrowser
+from argparse import ArgumentParser, Namespace
+from contextlib import AsyncExitStack, ExitStack
+from pathlib import Path
+
+from modeling_polar.errors import PolarError
+
+from ..runtime.locks import only_run
+from . import options
+from .serve import add_port
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    options.add_files(parser, "posts, or what predict wrote for them")
+    help = "where the answers go, such as checked.csv; one that exists is continued"
+    add("--checked", type=Path, required=True, metavar="FILE", help=help)
+    help = "to ask about (default: the checked file's, or else the model's)"
+    options.add_list(parser, "--labels", "NAME[=DESCRIPTION]", help)
+    options.add_list(parser, "--example", "NAME=TEXT", "a text that has the label, to start from")
+    help = "what the page opens on (default: training for a new label)"
+    add("--for", dest="purpose", choices=["estimate", "training"], help=help)
+    options.add_list(parser, "--by", "COLUMN", "the report also gives rates by this column")
+    add_port(parser)
+    options.add_model(parser)
+    options.add_language(parser)
+    options.add_read_options(parser)
+
+
+def run(args: Namespace) -> None:
+    from ..tables.formats import check_destination, checked_format
+
+    checked_format(args.checked, to_write=True)
+    with ExitStack() as held:
+        try:
+            for source in options.files(args):
+                check_destination(args.checked, source)
+            held.enter_context(only_run(args.checked))
+        except PolarError as error:
+            raise PolarError(str(error).replace("--out", "--checked")) from None
+        _label(args)
+
+
+def _label(args: Namespace) -> None:
+    from fastapi import FastAPI
+
+    from ..app.labelling_routes import labelling_page
+    from ..app.labelling_setup import first_purpose, open_labelling
+    from ..app.served_model import ServedModel
+    from ..app.server import LOCALHOST, run
+    from ..data.columns import ReadOptions
+    from ..sampling.post_scores import named_groups
+    from ..sampling.posts import Posts
+
+    posts = Posts.open(
+        options.files(args), ReadOptions(**options.read_options(args)), args.language
+    )
+    named_groups(posts, args.by)
+    model = ServedModel(args.model, args.precision, args.device)
+    labelling = open_labelling(args.checked, posts, model, args.labels, args.example)
+    if (purpose := args.purpose or first_purpose(labelling, model)) == "training":
+        labelling.learning.start()
+    (closing := AsyncExitStack()).callback(labelling.learning.stop)
+    page = labelling_page(labelling, model, purpose, args.by)
+    on_listening = webbrowser.open if sys.stdout.isatty() else str
+    run(FastAPI(openapi_url=None), page, closing, LOCALHOST, args.port, (), on_listening)
