@@ -1,4 +1,4 @@
-"""`/score` and `/label` for Gradio's clients, with the arguments and results of the first release."""
+"""`/score` and `/label` for Gradio's clients, as the first release served them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -10,6 +10,7 @@ from modeling_polar.conventions import UNKNOWN
 from ..reports.percentages import bounds, percent
 from ..sampling.checked_rows import CheckedRows
 from ..sampling.intervals import Interval
+from ..sampling.label_rates import interval_figures
 from ..sampling.rate_estimator import RateEstimator
 from .answer_sheet import Entry
 from .labelling import Labelling, Purpose
@@ -65,9 +66,10 @@ def _rate(labelling: Labelling, entries: Sequence[Entry], column: int) -> Figure
         low, high = min(interval(0).low, found.low), max(interval(1).high, found.high)
         sentences.append(
             f"That takes the {skips:,} skipped to be like the rest. If they are not, it may be "
-            f"anywhere in {bounds({'low': low, 'high': high})}."
+            f"anywhere in {bounds({'low': low, 'high': high})}%."
         )
-    headline = f"{percent(found.value)} (95% interval {bounds(found._asdict())})"
+    figure = interval_figures(found)
+    headline = f"{percent(figure)} (95% interval {bounds(figure)}%)"
     return {"headline": headline, "interval": found, "sentences": sentences}
 
 

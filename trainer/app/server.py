@@ -10,6 +10,7 @@ from importlib.util import find_spec
 
 import uvicorn
 from fastapi import FastAPI
+from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from modeling_polar.errors import PolarError
@@ -44,8 +45,7 @@ def serve(
     model.turn, closing = app.state.turn, AsyncExitStack()
     if find_spec("gradio"):
         gradio = _GradioOnDemand(model, closing)
-        app.add_route("/config", gradio)
-        app.add_route("/gradio_api/{path:path}", gradio)
+        app.routes.extend(Route(path, gradio) for path in ("/config", "/gradio_api/{path:path}"))
     run(app, Page(model, title), closing, host, port, allowed_hosts)
 
 
