@@ -1,6 +1,6 @@
-"""Texts in chunks that bound the memory, and in batches of similar length."""
+"""Texts in batches of similar length, as tensors."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol, TypeVar
 
@@ -9,8 +9,6 @@ from torch import Tensor
 
 from .tokenization import PLAIN, InputTemplate, Tokenizing, tokenize
 
-CHUNK_TEXTS = 2048
-CHUNK_CHARACTERS = 1_000_000
 # Batches of this many tokens run fastest on a CPU; a GPU needs more to be kept busy.
 CPU_BATCH_TOKENS = 1024
 GPU_BATCH_TOKENS = 16384
@@ -21,7 +19,6 @@ MPS_LENGTH_MULTIPLE = 16
 # How many batches a CPU encodes at a time.
 WORKERS = 2
 
-Item = TypeVar("Item")
 Batch = TypeVar("Batch")
 Result = TypeVar("Result")
 
@@ -97,21 +94,6 @@ def batches_by_length(lengths: Sequence[int], device: torch.device) -> Iterator[
             size = 2 ** (size.bit_length() - 1)
         yield candidates[:size]
         start += size
-
-
-def chunked(
-    items: Iterable[Item], text_of: Callable[[Item], str], size: int
-) -> Iterator[list[Item]]:
-    """Runs of items, long enough to batch by length and short enough to bound the memory."""
-    chunk, characters = list[Item](), 0
-    for item in items:
-        chunk.append(item)
-        characters += len(text_of(item))
-        if len(chunk) >= size or characters >= CHUNK_CHARACTERS:
-            yield chunk
-            chunk, characters = [], 0
-    if chunk:
-        yield chunk
 
 
 def batch_outputs(

@@ -1,20 +1,15 @@
 """Everything about a model that is not a tensor."""
 
-from collections.abc import Mapping
 from dataclasses import field
 from typing import Any
 
 from transformers import PreTrainedConfig
 
-from .conventions import NO_LANGUAGE, POOLED, name_key
+from .config_lookups import FORMAT_VERSION, LATER_FIELDS, ConfigLookups
 from .errors import PolarError
 
-# The newest format that this release reads. A model is saved in the oldest that describes it.
-FORMAT_VERSION = 2
-REQUIREMENTS = ("torch>=2.13", "transformers>=5.27,<6")
 
-
-class PolarConfig(PreTrainedConfig):
+class PolarConfig(PreTrainedConfig, ConfigLookups):
     """The config of a single model or an ensemble.
 
     Args:
@@ -44,6 +39,7 @@ class PolarConfig(PreTrainedConfig):
         unsupported: `{language: labels}` that training saw almost no positive example of.
         confusion: `{language: {label: [hits, false alarms, misses, true negatives]}}` on held-out
             rows, at those thresholds.
+        cascade: The constants of `polar predict --cascade`, which no other score depends on.
         trained_on: The benchmarks that it learned from, whose licence and credit it carries.
         recipe: The recipe that trained the model.
 
@@ -71,6 +67,7 @@ class PolarConfig(PreTrainedConfig):
     single_label: bool = False
     unsupported: dict[str, list[str]] = field(default_factory=dict)
     confusion: dict[str, dict[str, list[int]]] = field(default_factory=dict)
+    cascade: dict[str, Any] = field(default_factory=dict)
     trained_on: list[str] = field(default_factory=list)
     recipe: dict[str, Any] | None = None
 
@@ -101,7 +98,7 @@ class PolarConfig(PreTrainedConfig):
     def to_dict(self) -> dict[str, Any]:
         """A model that uses nothing of format 2 stays in format 1, without the later fields."""
         fields = super().to_dict()
-        for name in "single_label", "normalize", "glossary":
+        for name in LATER_FIELDS:
             if not fields[name]:
                 del fields[name]
         heads = (
@@ -109,57 +106,6 @@ class PolarConfig(PreTrainedConfig):
         )
         fields["format_version"] = 2 if self.single_label or self.normalize or any(heads) else 1
         return fields
-
-    def language_id(self, language: str | None) -> int:
-        """The value for `language_ids`: -1, the pooled settings, for no or an unseen language."""
-        tag = (language or "").strip().lower().replace("_", "-")
-        for code in (tag, tag.partition("-")[0]):
-            code = self.language_aliases.get(code, code)
-            if code in self.languages:
-                return self.languages.index(code)
-        return POOLED
-
-    @property
-    def language_rows(self) -> list[str]:
-        """The language of each row of a per-language table."""
-        return [*self.languages, NO_LANGUAGE]
-
-    @property
-    def members(self) -> list[str]:
-        return list(dict.fromkeys(head["member"] for head in self.heads))
-
-    @property
-    def requirements(self) -> list[str]:
-        """What pip must install for the saved model to load."""
-        libraries = {head["settings"].get("library") for head in self.heads} - {None}
-        return [*REQUIREMENTS, *sorted(libraries)]
-
-    def weight_table(self) -> list[list[float]]:
-        """The members' weights [languages + 1, members]."""
-        members = self.members
-        even = dict.fromkeys(members, 1 / len(members))
-        rows = [self.member_weights.get(language, even) for language in self.language_rows]
-        return [[row[member] for member in members] for row in rows]
-
-    def threshold_table(self, override: float | Mapping[str, float] | None) -> list[list[float]]:
-        """Thresholds [languages + 1, labels], with an override for all labels or for some."""
-        if not isinstance(override, Mapping):
-            override = {} if override is None else dict.fromkeys(self.labels, override)
-        chosen = {self.label_named(name): value for name, value in override.items()}
-        for value in chosen.values():
-            if not 0 <= value <= 1:
-                raise PolarError(f"A threshold is a probability from 0 to 1, but one is {value}.")
-        rows = [self.thresholds.get(language, {}) | chosen for language in self.language_rows]
-        return [[row.get(label, 0.5) for label in self.labels] for row in rows]
-
-    def label_named(self, name: str) -> str:
-        """The model's spelling of a label."""
-        for label in self.labels:
-            if name_key(label) == name_key(name):
-                return label
-        raise PolarError(
-            f"The model has no label {name}.\nIts labels are: {', '.join(self.labels)}"
-        )
 
 
 PolarConfig.register_for_auto_class()

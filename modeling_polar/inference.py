@@ -1,18 +1,16 @@
-"""From texts to predictions, a chunk at a time. Every way of labelling texts comes through here."""
+"""From texts to predictions, a chunk at a time. Every way of labelling texts comes through here.
+
+Neither this module nor any that it imports needs torch or transformers, which the engine lacks.
+"""
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from itertools import compress, repeat
-from typing import Any, Protocol, TypedDict
+from typing import TYPE_CHECKING, Any, Protocol, TypedDict
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from .batching import (
-    CHUNK_TEXTS,
-    chunked,
-)
-from .configuration_polar import PolarConfig
+from .chunks import CHUNK_TEXTS, chunked
 from .conventions import IDENTIFY, NO_LANGUAGE, POOLED
 from .errors import PolarError
 from .frames import column_names, frame_columns, is_splits
@@ -20,15 +18,18 @@ from .language_detection import detect_language
 from .normalization import normalize
 from .tokenization import Tokenizing, check_length, window_spans
 
+if TYPE_CHECKING:
+    from .configuration_polar import PolarConfig
+
 Languages = str | Iterable[str | None] | None
 Threshold = float | Mapping[str, float] | None
 
 
 class Scorer(Tokenizing, Protocol):
-    """All that labelling needs of a model. A student and a cascade are scorers too."""
+    """All that labelling needs of a model. A student, a cascade and a graph are scorers too."""
 
-    def window_logits(self, texts: list[str], language_ids: Tensor) -> Tensor:
-        """[texts], each cut to `max_tokens` → logits [texts, labels], on the CPU."""
+    def window_logits(self, texts: list[str], languages: np.ndarray) -> np.ndarray:
+        """[texts], each cut to `max_tokens`, and their language ids → logits [texts, labels]."""
 
 
 class Prediction(TypedDict):
@@ -75,14 +76,14 @@ def predictions(
 ) -> Iterator[Prediction]:
     """One prediction for each text, in order. `model` is in evaluation mode."""
     config = model.config
-    thresholds = torch.tensor(config.threshold_table(threshold), dtype=torch.float64)
+    thresholds = np.array(config.threshold_table(threshold))
     if language is None or isinstance(language, str):
         pairs = zip(texts, repeat(language))
     else:
         pairs = zip(texts, language, strict=True)
     for chunk in chunked(pairs, lambda pair: _checked(pair[0]), CHUNK_TEXTS):
         language_ids = [_language_id(config, code, text) for text, code in chunk]
-        scores = text_logits(model, [text for text, _ in chunk], language_ids).sigmoid()
+        scores = sigmoid(text_logits(model, [text for text, _ in chunk], language_ids))
         decisions = decide(scores, thresholds[language_ids], config.single_label).tolist()
         for row, applies, language_id in zip(scores.tolist(), decisions, language_ids, strict=True):
             yield Prediction(
@@ -92,21 +93,29 @@ def predictions(
             )
 
 
-def decide(scores: Any, thresholds: Any, single_label: bool) -> Tensor:
+def decide(scores: Any, thresholds: Any, single_label: bool) -> np.ndarray:
     """Which labels apply, from arrays or tensors [texts, labels].
 
     A single label is the one whose logit is furthest above its threshold's. A blank text, whose
     scores are all 0, has none.
     """
-    scores, thresholds = torch.as_tensor(scores).double(), torch.as_tensor(thresholds).double()
+    scores, thresholds = np.asarray(scores, float), np.asarray(thresholds, float)
     if not single_label:
         return scores >= thresholds
-    best = (scores.logit(1e-12) - thresholds.logit(1e-12)).argmax(1, keepdim=True)
-    return (torch.arange(scores.shape[1]) == best) & scores.any(1, keepdim=True)
+    best = (logit(scores) - logit(thresholds)).argmax(1, keepdims=True)
+    return (np.arange(scores.shape[1]) == best) & scores.any(1, keepdims=True)
 
 
-@torch.no_grad()
-def text_logits(model: Scorer, texts: list[str], language_ids: list[int]) -> Tensor:
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -logits, dtype=float)).astype(logits.dtype)
+
+
+def logit(scores: np.ndarray) -> np.ndarray:
+    scores = np.clip(scores, 1e-12, 1 - 1e-12, dtype=float)
+    return np.log(scores / (1 - scores))
+
+
+def text_logits(model: Scorer, texts: list[str], language_ids: list[int]) -> np.ndarray:
     """[texts, labels]. A label takes its highest window's logit. A blank text shows nothing."""
     texts = [normalize(text, model.config.normalize) for text in texts]
     windows: dict[tuple[str, int], int] = {}
@@ -116,12 +125,10 @@ def text_logits(model: Scorer, texts: list[str], language_ids: list[int]) -> Ten
             if (window := texts[row][start:end]).strip():
                 owners.append(row)
                 places.append(windows.setdefault((window, language_ids[row]), len(windows)))
-    logits = torch.full((len(texts), len(model.config.labels)), -torch.inf)
+    logits = np.full((len(texts), len(model.config.labels)), -np.inf, np.float32)
     if windows:
         distinct, ids = zip(*windows, strict=True)
-        by_window = model.window_logits(list(distinct), torch.tensor(ids))[places]
-        rows = torch.tensor(owners)[:, None].expand_as(by_window)
-        logits.scatter_reduce_(0, rows, by_window, "amax")
+        np.maximum.at(logits, owners, model.window_logits(list(distinct), np.array(ids))[places])
     return logits
 
 
@@ -138,7 +145,7 @@ def _checked(text: str) -> str:
     return text
 
 
-def _language_id(config: PolarConfig, code: str | None, text: str) -> int:
+def _language_id(config: "PolarConfig", code: str | None, text: str) -> int:
     if code is not None and not isinstance(code, str):
         raise PolarError(f'A language is a code such as "eng", or None, but one is {code!r:.40}.')
     if code == IDENTIFY:

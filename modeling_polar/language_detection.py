@@ -2,12 +2,14 @@
 
 import re
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .configuration_polar import PolarConfig
 from .conventions import NO_LANGUAGE, POOLED
 from .errors import PolarError
 from .normalization import normalize
+
+if TYPE_CHECKING:
+    from .configuration_polar import PolarConfig
 
 READ_CHARACTERS = 1000
 # A language that the model was trained on is taken to be this many times as likely as another.
@@ -47,7 +49,7 @@ ROMANISED_WORDS = re.compile(
 ROMANISED_PARTICLES = re.compile(r"\b(?:k[aeio]|mein|toh)\b")
 
 
-def detect_language(config: PolarConfig, text: str) -> str:
+def detect_language(config: "PolarConfig", text: str) -> str:
     """The model's code for the text's language, or py3langid's for another, or `und` if unsure."""
     if not config.languages:
         return NO_LANGUAGE

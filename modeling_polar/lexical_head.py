@@ -1,60 +1,15 @@
 """The lexical head: character n-grams, with a linear model for each language and a pooled one."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple, Self
 
-import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding_bag
+from torch.nn.functional import embedding, normalize
 
-from .conventions import POOLED, name_key
-
-LONGEST_NGRAM = 5
-MAX_CHARACTERS = 2000
-MIXER = np.uint64(0x9E3779B97F4A7C15)
-HASHED_AT_ONCE = 1024
-
-
-def chunks(texts: Sequence[str]) -> list[Sequence[str]]:
-    """At least one run of texts. Hashing takes some hundred bytes for each character."""
-    starts = range(0, max(1, len(texts)), HASHED_AT_ONCE)
-    return [texts[start : start + HASHED_AT_ONCE] for start in starts]
-
-
-def ngram_counts(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each distinct n-gram of each text: the text's index, a 32-bit key, and how often it came.
-
-    An n-gram lies within a word and the spaces around it. Saved models depend on these keys.
-    """
-    padded = [f" {name_key(text.strip()[:MAX_CHARACTERS])} " for text in texts]
-    codes = np.frombuffer("".join(padded).encode("utf-32-le", "surrogatepass"), "<u4")
-    owners = np.repeat(np.arange(len(padded), dtype=np.uint64), [len(text) for text in padded])
-    hashes, whole, found = np.zeros(len(codes), np.uint64), np.ones(len(codes), bool), []
-    for last in range(LONGEST_NGRAM):
-        starts = max(0, len(codes) - last)
-        hashes = (hashes[:starts] + codes[last:] + 1) * MIXER
-        hashes ^= hashes >> 29
-        whole = whole[:starts] & (owners[:starts] == owners[last:])
-        if last > 1:
-            whole &= codes[last - 1 : -1] != ord(" ")
-        found.append((owners[:starts] << 32 | hashes >> 32)[whole])
-    pairs, counts = np.unique(np.concatenate(found), return_counts=True)
-    return (pairs >> 32).astype(np.int64), pairs.astype(np.int32), counts
-
-
-def tf_idf(
-    texts: Sequence[str], keys: np.ndarray, idf: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each text's vector of unit length over the sorted `keys`, as the three arrays of CSR."""
-    rows, found_keys, counts = ngram_counts(texts)
-    columns = np.searchsorted(keys, found_keys)
-    known = columns < len(keys)
-    known[known] = keys[columns[known]] == found_keys[known]
-    rows, columns = rows[known], columns[known]
-    values = (1 + np.log(counts[known])) * idf[columns]
-    values /= np.sqrt(np.bincount(rows, values**2))[rows]
-    return values, columns, np.searchsorted(rows, np.arange(len(texts) + 1))
+from .conventions import POOLED
+from .ngrams import ngram_batches, padded_ngrams
 
 
 class Lexicon(NamedTuple):
@@ -72,15 +27,8 @@ class Lexicon(NamedTuple):
     learned: Tensor
 
     def logits(self, texts: Sequence[str]) -> Tensor:
-        """[texts, labels], on the CPU, where the hashing is."""
-        keys, idf, weights, scale, bias, _ = (tensor.detach().cpu() for tensor in self)
-        table, sums = weights.float(), []
-        for chunk in chunks(texts):
-            arrays = tf_idf(chunk, keys.numpy(), idf.numpy())
-            values, columns, starts = map(torch.from_numpy, arrays)
-            bags = columns, table, starts[:-1]
-            sums.append(embedding_bag(*bags, mode="sum", per_sample_weights=values.float()))
-        return torch.cat(sums) * scale + bias
+        """[texts, labels], on the CPU."""
+        return LexicalHead.of([self])(texts, torch.full([len(texts)], POOLED)).detach()
 
 
 class LexicalHead(nn.Module):
@@ -119,13 +67,47 @@ class LexicalHead(nn.Module):
 
     def forward(self, texts: Sequence[str], language_ids: Tensor) -> Tensor:
         """[texts] → logits [texts, labels], on the CPU."""
-        language_ids = language_ids.cpu()
-        by_language = self.learned.cpu()[language_ids] & (language_ids != POOLED)[:, None]
-        logits = torch.zeros(by_language.shape)
-        for language in {POOLED, *language_ids.tolist()}:
-            in_language = (language_ids == language)[:, None]
-            cells = ~by_language if language == POOLED else by_language & in_language
-            if rows := cells.any(1).nonzero()[:, 0].tolist():
-                scored = self.lexicon(language).logits([texts[row] for row in rows])
-                logits[cells] = scored[cells[rows]]
+        logits, device = torch.zeros(len(texts), self.bias.shape[1]), self.keys.device
+        for batch in ngram_batches(texts):
+            ngrams = map(torch.from_numpy, padded_ngrams([texts[row] for row in batch]))
+            inputs = (tensor.to(device) for tensor in (*ngrams, language_ids[batch]))
+            logits[batch] = self.from_ngrams(*inputs).cpu()
         return logits
+
+    def from_ngrams(self, keys: Tensor, counts: Tensor, language_ids: Tensor) -> Tensor:
+        """`padded_ngrams` [texts, n-grams], [texts] → logits [texts, labels]."""
+        pooled = self._logits(keys, counts, torch.full_like(language_ids, POOLED))
+        if not any(self.sizes[:POOLED]):
+            return pooled
+        by_language = self._logits(keys, counts, language_ids)
+        return torch.where(self.learned[language_ids], by_language, pooled)
+
+    def _logits(self, keys: Tensor, counts: Tensor, lexicons: Tensor) -> Tensor:
+        """Each text's lexicon, on its TF-IDF vector of unit length."""
+        if not any(self.sizes):
+            return self.bias[lexicons].float()
+        places, is_known = self._looked_up(keys, lexicons)
+        values = (1 + counts.clamp(min=1).float().log()) * _taken(self.idf, places)
+        values = normalize(values * (is_known & (counts > 0)))
+        sums = (values[:, None] @ embedding(places, self.weights).float())[:, 0]
+        return sums * self.scale[lexicons] + self.bias[lexicons]
+
+    def _looked_up(self, keys: Tensor, lexicons: Tensor) -> tuple[Tensor, Tensor]:
+        """Each key's place in the table, and whether the text's lexicon has it.
+
+        It is a binary search, since ONNX has no `searchsorted`.
+        """
+        ends = [*accumulate(self.sizes)]
+        first = lexicons.new_tensor([0, *ends[:-1]])[lexicons, None]
+        end = lexicons.new_tensor(ends)[lexicons, None]
+        last = (end - 1).clamp(min=0)
+        places = torch.minimum(first, last).expand_as(keys)
+        for power in reversed(range(max(self.sizes).bit_length())):
+            further = torch.minimum(places + 2**power, last)
+            places = torch.where(_taken(self.keys, further) <= keys, further, places)
+        return places, (_taken(self.keys, places) == keys) & (first < end)
+
+
+def _taken(table: Tensor, places: Tensor) -> Tensor:
+    """`table[places]`, in the form that ONNX Runtime runs fastest."""
+    return table.gather(0, places.flatten()).view_as(places)

@@ -36,7 +36,8 @@ from .new_model import (
     loss_settings,
     with_encoder,
 )
-from .tokenization import PLAIN, InputTemplate, load_other_tokenizers, save_other_tokenizers
+from .other_tokenizers import load_other_tokenizers, save_other_tokenizers
+from .tokenization import PLAIN, InputTemplate
 from .weight_deltas import apply_deltas, base_tensors, base_tokenizer
 
 if TYPE_CHECKING:
@@ -210,8 +211,10 @@ class PolarModel(PreTrainedModel):
                 cause = "has encoders with different tokenizers"
             raise PolarError(f"This model {cause}, so token ids are not enough.\n{advice}")
 
-    def window_logits(self, texts: list[str], language_ids: Tensor) -> Tensor:
-        """[texts], each cut to `max_tokens` → logits [texts, labels], on the CPU."""
+    @torch.no_grad()
+    def window_logits(self, texts: list[str], languages: np.ndarray) -> np.ndarray:
+        """[texts], each cut to `max_tokens`, and their language ids → logits [texts, labels]."""
+        language_ids = torch.tensor(languages)
         columns = torch.zeros(len(texts), len(self.ensemble.slots))
 
         def logits(
@@ -224,7 +227,12 @@ class PolarModel(PreTrainedModel):
                 columns[batch] += outputs
         for head in self.text_heads:
             columns[:, self.ensemble.columns[head]] = self.heads[head](texts, language_ids)
-        return self.ensemble.combine(columns, language_ids)
+        return self.ensemble.combine(columns, language_ids).numpy()
+
+    @torch.no_grad()
+    def ngram_logits(self, texts: list[str], languages: np.ndarray) -> np.ndarray:
+        """Those of the first n-gram head alone, from which a cascade guesses the rest."""
+        return self.heads[self.text_heads[0]](texts, torch.tensor(languages)).numpy()
 
     def head_logits(
         self, template: InputTemplate, inputs: Tensor, attention_mask: Tensor, language_ids: Tensor

@@ -6,7 +6,7 @@ from typing import Any
 
 from transformers import Pipeline
 
-from .batching import CHUNK_TEXTS
+from .chunks import CHUNK_TEXTS
 from .errors import PolarError
 from .inference import Prediction
 from .pipeline_calls import Scores, parse_request, selected_scores, split_parameters, text_pairs

@@ -1,20 +1,18 @@
 """Texts as token ids: after a prompt or beside a label's name, and in windows if they are long."""
 
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
-from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from transformers import PreTrainedTokenizerBase, PreTrainedTokenizerFast
-from transformers.utils import cached_file
-
-from .configuration_polar import PolarConfig
 from .errors import PolarError
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
+
+    from .configuration_polar import PolarConfig
 
 # No token is this long, so cutting a text here changes nothing and bounds the tokenizer's work.
 MAX_CHARACTERS_PER_TOKEN = 100
 MAX_TEXT_CHARACTERS = 250_000
-OTHER_TOKENIZER = "tokenizer-{}.json"
 OVERLAP = 0.25
 # A window that starts inside a word may have this many more tokens when it is read alone.
 SLACK_TOKENS = 2
@@ -22,9 +20,9 @@ SLACK_TOKENS = 2
 
 class Tokenizing(Protocol):
     @property
-    def config(self) -> PolarConfig: ...
+    def config(self) -> "PolarConfig": ...
     @property
-    def tokenizer(self) -> PreTrainedTokenizerBase: ...
+    def tokenizer(self) -> "PreTrainedTokenizerBase": ...
 
 
 class InputTemplate(NamedTuple):
@@ -42,7 +40,7 @@ class InputTemplate(NamedTuple):
         """The template of one of a config's `heads`."""
         return cls(head.get("prompt", ""), head.get("pair", ""), head.get("tokenizer", 0))
 
-    def tokenizer_of(self, model: Any) -> PreTrainedTokenizerBase:
+    def tokenizer_of(self, model: Any) -> "PreTrainedTokenizerBase":
         return model.other_tokenizers[self.tokenizer - 1] if self.tokenizer else model.tokenizer
 
 
@@ -50,7 +48,7 @@ PLAIN = InputTemplate()
 
 
 def tokenize(
-    tokenizer: PreTrainedTokenizerBase,
+    tokenizer: "PreTrainedTokenizerBase",
     texts: Sequence[str],
     max_tokens: int,
     template: InputTemplate = PLAIN,
@@ -63,21 +61,6 @@ def tokenize(
     return tokenizer(
         [*map(replace_surrogates, cut)], pairs, truncation="only_first", max_length=max_tokens
     )["input_ids"]
-
-
-def save_other_tokenizers(tokenizers: Sequence[Any], folder: Path) -> None:
-    """Each as one file, since a model's folder is flat. The file keeps the padding token."""
-    for number, tokenizer in enumerate(tokenizers, 1):
-        backend = deepcopy(tokenizer.backend_tokenizer)
-        backend.no_truncation()
-        pad_id = tokenizer.pad_token_id or 0
-        backend.enable_padding(pad_id=pad_id, pad_token=backend.id_to_token(pad_id))
-        backend.save(str(folder / OTHER_TOKENIZER.format(number)))
-
-
-def load_other_tokenizers(path: Any, count: int, **location: Any) -> list[PreTrainedTokenizerBase]:
-    files = (cached_file(path, OTHER_TOKENIZER.format(n + 1), **location) for n in range(count))
-    return [PreTrainedTokenizerFast(tokenizer_file=file) for file in files]
 
 
 def replace_surrogates(text: str) -> str:

@@ -20,7 +20,7 @@ from modeling_polar import PolarError
 from modeling_polar.pipeline_calls import Call
 from polar_trainer.app import request_queue
 from polar_trainer.app.http_api import MAX_BODY_BYTES, api_app
-from polar_trainer.models.scorers import load_scorer
+from polar_trainer.engine.scorers import load_scorer
 
 
 class Spied:

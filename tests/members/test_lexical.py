@@ -14,10 +14,10 @@ from synthetic import posts, scores, write_csv
 
 from modeling_polar import PolarError
 from modeling_polar.conventions import name_key
-from modeling_polar.lexical_head import ngram_counts, tf_idf
+from modeling_polar.ngrams import ngram_counts
 from polar_trainer import evaluate
 from polar_trainer.evaluation.outcomes import Outcomes
-from polar_trainer.members.ngram_model import fit_lexicon
+from polar_trainer.members.ngram_model import fit_lexicon, tf_idf
 
 ALONE = {"members": {"characters": {"lexical": True}}}
 

@@ -3,23 +3,26 @@
 import json
 
 import numpy as np
-import onnxruntime
 import pytest
 import torch
 from synthetic import TEXTS, scores
 
 from modeling_polar.head_registry import build_head
+from modeling_polar.ngrams import padded_ngrams
+from polar_trainer.engine.onnx_trees import TensorTreeHead
+from polar_trainer.engine.sessions import open_session
 from polar_trainer.members.classifiers import fit_probe
 from polar_trainer.models.loading import load_model
 from polar_trainer.publish import onnx_export
-from polar_trainer.publish.onnx_trees import TensorTreeHead
 from polar_trainer.recipes.parser import load_recipe
 
-# Between them, every kind of head and of ensemble that reads token ids.
+# Between them, every kind of head, of ensemble and of input.
 MEMBERS = {
     "graph": {"graph": "weighted", "tuning": "lora", "frozen_layers": 1, "languages": ["eng"]},
     "svc": {"head": "svc", "pooling": "last", "per_language": True, "languages": ["amh", "hin"]},
     "trees": {"head": "xgboost", "classifier": {"n_estimators": 3}},
+    "prompted": {"head": "linear", "prompt": "the day "},
+    "characters": {"lexical": True},
 }
 
 
@@ -33,13 +36,16 @@ def test_an_export_gives_the_models_scores(kind, fit, data, student_dir, polar, 
     assert code == 0, errors
     assert "decisions on 180 of 180 texts" in said
 
-    model, session = load_model(folder), onnxruntime.InferenceSession(out)
+    model, session = load_model(folder), open_session(out)
     facts = {k: json.loads(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
     assert facts["labels"] == model.config.labels
     for texts, languages in (TEXTS, ["hin", "eng", None] * 4), (["vote"], [None]):
         inputs = dict(model.tokenizer(texts, padding=True, return_tensors="np"))
         ids = [facts["languages"].index(c) if c in facts["languages"] else -1 for c in languages]
         inputs["language_ids"] = np.array(ids)
+        inputs["ngram_keys"], inputs["ngram_counts"] = padded_ngrams(texts)
+        prompted = model.tokenizer([f"the day {text}" for text in texts], padding=True)
+        inputs |= {f"{name}_1": np.array(rows) for name, rows in prompted.items()}
         [logits] = session.run(
             None, {node.name: inputs[node.name] for node in session.get_inputs()}
         )
@@ -59,13 +65,6 @@ def test_trees_as_tensors_give_their_librarys_margins(library, settings):
     head.load_state_dict(head.state_dict() | tensors)
     inputs = torch.tensor(features)[:, None], torch.ones(300, 1), torch.zeros(300, dtype=int)
     assert torch.allclose(TensorTreeHead(head, 6)(*inputs), head(*inputs), atol=1e-5)
-
-
-def test_a_model_that_reads_characters_is_pointed_to_distill(model_dir, polar, tmp_path):
-    code, _, said = polar("export", "--onnx", "--model", model_dir, "--out", tmp_path / "a.onnx")
-    assert code == 2
-    assert "reads the characters" in said
-    assert "polar distill" in said
 
 
 def test_an_export_that_disagrees_is_not_kept(student_dir, polar, tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ from . import options
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("texts", nargs="+", metavar="TEXT", help="the texts; for a file, use predict --explain")
-    options.add_model(parser, precision="fp32")
+    options.add_model(parser)
     options.add_language(parser)
     options.add_list(parser, "--labels", "LABEL", "default: those that apply, or else the highest")
     add("--json", action="store_true", help="print every word that counts, with its place")
@@ -22,8 +22,8 @@ def run(args: Namespace) -> None:
     from modeling_polar.errors import PolarError
 
     from ..data.languages import standard_code
+    from ..engine.scorers import load_scorer
     from ..inference.explain import SHOWN, reasons
-    from ..models.loading import load_model
     from ..runtime import terminal
     from ..tables.formats import FORMATS, format_of
     from .display import print_grid
@@ -31,7 +31,7 @@ def run(args: Namespace) -> None:
     for text in args.texts:
         if len(text) < 200 and format_of(Path("./", text)) in FORMATS and Path(text).is_file():
             raise PolarError(f"{text} is a file.\nFor its texts: polar predict {text} --explain")
-    model = load_model(args.model, args.precision, args.device)
+    model = load_scorer(args.model, args.precision, args.device)
     asked = [*map(model.config.label_named, args.labels)]
     results = model.predict(args.texts, standard_code(args.language or IDENTIFY))
     for text, result in zip(args.texts, results, strict=True):

@@ -5,14 +5,13 @@ from pathlib import Path
 
 from modeling_polar.errors import PolarError
 
-from ..runtime.extras import requires_extra
 from . import options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--onnx", action="store_true", required=True, help="export to ONNX, the only format")
-    add("--model", metavar="DIR|HUB_ID", help="a student, or a model with no n-grams or prompts")
+    add("--model", metavar="DIR|HUB_ID", help="default: the ready model")
     add("--out", type=Path, default=Path("model.onnx"), metavar="FILE", help="default: model.onnx")
     add("--data", metavar="DATA", help="compare on this file or test split, not on a few examples")
     options.add_read_options(parser)
@@ -28,9 +27,7 @@ def run(args: Namespace) -> None:
     from ..data.corpus import read_corpus
     from ..data.sources import required_split
     from ..models.loading import load_model
-
-    with requires_extra("ONNX", "onnxruntime", "onnxscript"):
-        from ..publish.onnx_export import export_onnx
+    from ..publish.onnx_export import export_onnx
 
     model, rows = load_model(args.model), []
     if args.data:

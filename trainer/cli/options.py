@@ -27,9 +27,9 @@ def add_model(parser: ArgumentParser, precision: str = "auto") -> None:
     parser.add_argument("--model", metavar="DIR|HUB_ID", help="default: the ready model")
     parser.add_argument(
         "--precision",
-        metavar="fp32|bf16|auto",
+        metavar="auto|int8|bf16|fp32",
         default=precision,
-        help="the encoder's arithmetic; auto is bf16 if the hardware has it (default: %(default)s)",
+        help="the encoder's arithmetic; auto is the fastest that suits (default: %(default)s)",
     )
     add_device(parser)
 

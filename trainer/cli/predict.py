@@ -56,9 +56,9 @@ def _label(args: Namespace, scratch: Path) -> None:
     from ..data.several_files import files_table
     from ..data.sources import file_table
     from ..data.stdin import stdin_table
+    from ..engine.cascade import Cascade
+    from ..engine.scorers import load_scorer
     from ..inference.label_file import FileLabeller, InputFile
-    from ..models.cascade import Cascade
-    from ..models.loading import load_model
     from ..runtime.terminal import Shown
     from ..tables.formats import check_destination, write_text
 
@@ -73,7 +73,7 @@ def _label(args: Namespace, scratch: Path) -> None:
     else:
         table = files_table(files, read_options, args.out)
     posts = InputFile(table, read_options, args.language)
-    model = load_model(args.model, args.precision, args.device, args.single_label)
+    model = load_scorer(args.model, args.precision, args.device, args.single_label)
 
     thresholds = {}
     for name, value in sorted(args.threshold, key=lambda pair: bool(pair[0])):

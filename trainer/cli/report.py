@@ -43,7 +43,7 @@ def run(args: Namespace) -> None:
         raise PolarError("The number of examples is 0 or more.")
 
     from ..data.columns import ReadOptions
-    from ..models.lazy_model import LazyModel
+    from ..engine.lazy_model import LazyModel
     from ..reports.posts_html import write_json, write_report
     from ..reports.posts_report import report_figures
     from ..sampling.checked_rows import open_checked, read_checked

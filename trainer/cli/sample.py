@@ -61,7 +61,7 @@ def next_command(command: str, args: Namespace, checked: list[Path]) -> str:
 def run(args: Namespace) -> None:
     from ..data.columns import ReadOptions
     from ..data.glossary import glossary_entry
-    from ..models.lazy_model import LazyModel
+    from ..engine.lazy_model import LazyModel
     from ..sampling.checked_rows import open_checked, read_checked
     from ..sampling.new_sample import check_replaceable, labels_to_check, new_sample
     from ..sampling.post_scores import LANGUAGE, named_groups, score_posts

@@ -11,7 +11,7 @@ import numpy as np
 from datasets import Dataset
 from transformers import PreTrainedTokenizerBase
 
-from modeling_polar.batching import CHUNK_TEXTS
+from modeling_polar.chunks import CHUNK_TEXTS
 from modeling_polar.conventions import NO_LANGUAGE, POOLED, UNKNOWN, name_key
 from modeling_polar.errors import PolarError
 from modeling_polar.normalization import normalize

@@ -70,7 +70,7 @@ def apply_rule(config: PolarConfig, scores: MemberScores) -> tuple[np.ndarray, n
     """The model's scores and decisions, both [rows, labels]."""
     combined = combined_scores(config, scores.with_language, scores.language_ids)
     thresholds = np.array(config.threshold_table(None))[scores.language_ids]
-    return combined, decide(combined, thresholds, config.single_label).numpy()
+    return combined, decide(combined, thresholds, config.single_label)
 
 
 def cross_fitted(

@@ -89,4 +89,4 @@ def validated_f1(scores: np.ndarray, labels: np.ndarray, single_label: bool) -> 
     for part in () if single_label else range(5):
         fitted = fit_thresholds(scores[parts != part], labels[parts != part])
         thresholds[parts == part] = np.nan_to_num(fitted, nan=0.5)
-    return float(np.nanmean(label_f1(decide(scores, thresholds, single_label).numpy(), labels)))
+    return float(np.nanmean(label_f1(decide(scores, thresholds, single_label), labels)))

@@ -22,13 +22,14 @@ from ..data.corpus import in_languages, label_matrix, label_names, read_corpus
 from ..data.folds import DEV
 from ..data.languages import standard_code
 from ..data.sources import DataSource, required_split
+from ..engine.cascade import Cascade
+from ..engine.scorers import load_scorer
 from ..evaluation.accuracy import accuracy_report
 from ..evaluation.chances import corpus_chances, label_weights
 from ..evaluation.outcomes import Outcomes, row_keys
 from ..evaluation.polar_f1 import PolarF1
 from ..evaluation.trained_rows import TrainedRows, text_keys, trained_rows, training_record
-from ..models.cascade import Cascade
-from ..models.loading import ModelSource, load_model
+from ..models.loading import ModelSource
 from ..models.scoring_bar import ScoringBar
 from ..tables.table import Table
 
@@ -88,7 +89,7 @@ def evaluate(
     read_options = ReadOptions(text_column, language_column, None, labels, encoding, sheet, cut)
     read_options = replace(read_options, label_separator=label_separator)
     tables = required_split(data, split, read_options, languages)
-    loaded = load_model(model, precision, device, single_label)
+    loaded = load_scorer(model, precision, device, single_label)
     if loaded.config.single_label:
         # Only now is it known that a column of two classes means two labels.
         read_options = replace(read_options, single_label=True)
@@ -185,7 +186,7 @@ def decisions_at_thresholds(
 ) -> np.ndarray:
     """What the model decides for `scores` [rows, labels], in rows of these languages."""
     thresholds = row_thresholds(config, languages)[:, [*map(config.labels.index, labels)]]
-    return decide(np.nan_to_num(scores), thresholds, config.single_label).numpy()
+    return decide(np.nan_to_num(scores), thresholds, config.single_label)
 
 
 def row_thresholds(config: PolarConfig, languages: np.ndarray) -> np.ndarray:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from torch import Tensor
 
 from modeling_polar.inference import Scorer, text_logits
 from modeling_polar.tokenization import replace_surrogates, window_spans
@@ -122,5 +121,4 @@ def _falls(
 
 
 def _logits(model: Scorer, texts: list[str], language_id: int) -> np.ndarray:
-    logits: Tensor = text_logits(model, texts, [language_id] * len(texts))
-    return logits.clamp(-30, 30).numpy()
+    return text_logits(model, texts, [language_id] * len(texts)).clip(-30, 30)

@@ -14,7 +14,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from modeling_polar.batching import CHUNK_TEXTS, chunked
+from modeling_polar.chunks import CHUNK_TEXTS, chunked
 from modeling_polar.conventions import IDENTIFY, NO_LANGUAGE
 from modeling_polar.inference import Scorer
 from modeling_polar.tokenization import MAX_TEXT_CHARACTERS, check_length

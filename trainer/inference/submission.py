@@ -18,7 +18,7 @@ from ..data.languages import standard_code
 from ..data.sources import required_split
 from ..data.texts import LanguageReader, TextReader
 from ..data.what_was_read import describe_tables
-from ..models.loading import load_model
+from ..engine.scorers import load_scorer
 from ..models.scoring_bar import ScoringBar
 from ..runtime.files import atomic_write
 from ..tables.formats import write_text
@@ -86,7 +86,7 @@ def write_submission(
 ) -> None:
     if out.suffix.lower() != ".zip" or out.is_dir():
         raise PolarError(f"{out} is not a name for a zip file.\nFor example: --out submission.zip")
-    loaded = load_model(model, precision, device)
+    loaded = load_scorer(model, precision, device)
     spelling = {name: loaded.config.label_named(name) for e in entries for name in e.labels}
     with (
         ScoringBar(loaded, "Labelling", sum(len(entry.ids) for entry in entries), "texts") as bar,

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import expit
 
 from modeling_polar.conventions import POOLED
-from modeling_polar.lexical_head import MAX_CHARACTERS, LexicalHead, Lexicon
+from modeling_polar.lexical_head import LexicalHead, Lexicon
+from modeling_polar.ngrams import MAX_CHARACTERS
 
 from ..data.folds import DEV, EXTRA
 from ..recipes.schema import MemberSettings

@@ -14,13 +14,15 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from modeling_polar.conventions import UNKNOWN
-from modeling_polar.lexical_head import Lexicon, chunks, ngram_counts, tf_idf
+from modeling_polar.lexical_head import Lexicon
+from modeling_polar.ngrams import ngram_counts
 
 # An n-gram's share of each class is shrunk toward an even one, as if seen in this many more texts.
 PRIOR_TEXTS = 5
 INVERSE_PENALTY = 2.5
 # A byte holds an inverse document frequency in sixteenths.
 IDF_UNIT = 16
+HASHED_AT_ONCE = 1024
 
 
 def fit_lexicon(
@@ -59,9 +61,29 @@ def fit_lexicon(
     return Lexicon(*map(torch.from_numpy, (*arrays, learned))), logits
 
 
+def tf_idf(
+    texts: Sequence[str], keys: np.ndarray, idf: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each text's vector of unit length over the sorted `keys`, as the three arrays of CSR."""
+    rows, found_keys, counts = ngram_counts(texts)
+    columns = np.searchsorted(keys, found_keys)
+    known = columns < len(keys)
+    known[known] = keys[columns[known]] == found_keys[known]
+    rows, columns = rows[known], columns[known]
+    values = (1 + np.log(counts[known])) * idf[columns]
+    values /= np.sqrt(np.bincount(rows, values**2))[rows]
+    return values, columns, np.searchsorted(rows, np.arange(len(texts) + 1))
+
+
+def _chunks(texts: Sequence[str]) -> list[Sequence[str]]:
+    """At least one run of texts. Hashing takes some hundred bytes for each character."""
+    starts = range(0, max(1, len(texts)), HASHED_AT_ONCE)
+    return [texts[start : start + HASHED_AT_ONCE] for start in starts]
+
+
 def _vocabulary(texts: Sequence[str], size: int) -> tuple[np.ndarray, np.ndarray]:
     """The sorted keys of the `size` n-grams that are in the most texts, and at least in two."""
-    found = np.concatenate([ngram_counts(chunk)[1] for chunk in chunks(texts)])
+    found = np.concatenate([ngram_counts(chunk)[1] for chunk in _chunks(texts)])
     keys, frequencies = np.unique(found, return_counts=True)
     kept = np.sort(np.argsort(-frequencies, kind="stable")[: min(size, np.sum(frequencies > 1))])
     idf = 1 + np.log((1 + len(texts)) / (1 + frequencies[kept]))
@@ -71,7 +93,7 @@ def _vocabulary(texts: Sequence[str], size: int) -> tuple[np.ndarray, np.ndarray
 def _features(texts: Sequence[str], keys: np.ndarray, idf: np.ndarray) -> sparse.csr_matrix:
     parts = [
         sparse.csr_matrix(tf_idf(chunk, keys, idf), (len(chunk), len(keys)))
-        for chunk in chunks(texts)
+        for chunk in _chunks(texts)
     ]
     return sparse.vstack(parts, "csr")
 

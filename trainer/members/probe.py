@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from transformers import set_seed
 
-from modeling_polar.batching import CHUNK_TEXTS
+from modeling_polar.chunks import CHUNK_TEXTS
 from modeling_polar.conventions import POOLED
 from modeling_polar.probe_heads import tree_library
 

@@ -1,4 +1,4 @@
-"""Engines: the ways of running an encoder when a model scores texts. `--precision` names one.
+"""The ways of running an encoder within PyTorch. `--precision` names one, or the int8 engine.
 
 An engine takes an encoder, or the upper layers of one, and returns a module that is called in the
 same way. It may change the module that it is given. A new engine is one module, and one line of
@@ -25,8 +25,10 @@ ENGINES: dict[str, Engine] = {
 
 
 def engine_name(precision: str, device: torch.device) -> str:
+    if precision == "int8":
+        raise PolarError("Only labelling runs in int8.\nChoose the precision auto, fp32 or bf16.")
     if precision != "auto" and precision not in ENGINES:
         raise PolarError(
-            f"There is no precision {precision}.\nChoose from: auto, {', '.join(ENGINES)}"
+            f"There is no precision {precision}.\nChoose from: auto, int8, {', '.join(ENGINES)}"
         )
     return native_precision(device) if precision == "auto" else precision

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any, Final, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from transformers import (
@@ -70,11 +71,11 @@ class Student(nn.Module):
         loss: Any = None if labels is None else bce_loss(logits, labels)
         return SequenceClassifierOutput(loss=loss, logits=logits)
 
-    def window_logits(self, texts: list[str], language_ids: Tensor) -> Tensor:
+    def window_logits(self, texts: list[str], languages: np.ndarray) -> np.ndarray:
         logits = torch.zeros(len(texts), len(self.config.labels))
         for batch, outputs in batch_outputs(self, lambda _, *inputs: self(*inputs).logits, texts):
             logits[batch] = outputs
-        return logits
+        return logits.numpy()
 
     def predict(
         self, texts: Any, language: Languages = None, threshold: Threshold = None

@@ -9,11 +9,11 @@ from modeling_polar.conventions import UNKNOWN
 
 from ..data.columns import column_named
 from ..data.licences import benchmarks_among
+from ..engine.lazy_model import LazyModel
 from ..evaluation.calibration_error import BINS, calibration_error
 from ..evaluation.chances import CHANCE, label_weights, read_chances
 from ..evaluation.trained_rows import training_record
 from ..inference.evaluate import row_thresholds
-from ..models.lazy_model import LazyModel
 from ..sampling.checked_rows import CheckedRows
 from ..sampling.intervals import weighted_share
 from ..sampling.label_rates import Figures, interval_figures

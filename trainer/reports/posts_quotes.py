@@ -9,8 +9,8 @@ import numpy as np
 
 from ..data.columns import SOURCE_FILE, source_column
 from ..data.languages import language_name
+from ..engine.lazy_model import LazyModel
 from ..inference.explain import marked, reasons
-from ..models.lazy_model import LazyModel
 from ..runtime.progress import progress_bar
 from ..sampling.label_rates import Figures
 from ..sampling.post_scores import PostScores

@@ -14,9 +14,9 @@ from ..data.columns import column_named
 from ..data.glossary import WHETHER, glossary_entry
 from ..data.languages import language_name
 from ..data.licences import notice
+from ..engine.lazy_model import LazyModel
 from ..evaluation.chances import CHANCE
 from ..evaluation.f1 import WEAK_F1
-from ..models.lazy_model import LazyModel
 from ..sampling.breakdowns import rate_figures
 from ..sampling.checked_rows import CheckedRows
 from ..sampling.label_rates import Figures, LabelRates

@@ -13,11 +13,11 @@ from modeling_polar.errors import PolarError
 
 from ..data.columns import column_named, required_column
 from ..data.languages import language_name, standard_code
+from ..engine.lazy_model import LazyModel
 from ..evaluation.outcomes import row_keys
 from ..evaluation.trained_rows import TrainedRows, trained_rows, training_record
 from ..inference.evaluate import decisions_at_thresholds, row_thresholds
 from ..inference.label_file import TEXT_LANGUAGE, FileLabeller
-from ..models.lazy_model import LazyModel
 from ..tables.table import Table, cell_text
 from .posts import Posts
 

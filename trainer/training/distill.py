@@ -15,7 +15,7 @@ from transformers import AutoModelForSequenceClassification
 
 from modeling_polar import PolarConfig, PolarError
 from modeling_polar.backbones import encoder_config, load_tokenizer, loading, token_limit
-from modeling_polar.batching import CHUNK_TEXTS
+from modeling_polar.chunks import CHUNK_TEXTS
 from modeling_polar.conventions import UNKNOWN
 from modeling_polar.inference import decide
 from modeling_polar.normalization import normalize
@@ -80,7 +80,7 @@ def distill(
 
     results = student.predict([texts[row] for row in held_out])
     called = np.array([[label in result["labels"] for label in labels] for result in results])
-    decided = decide(margins[held_out].sigmoid(), 0.5, student.config.single_label).numpy()
+    decided = decide(margins[held_out].sigmoid(), 0.5, student.config.single_label)
     summary = {
         "rows": {"train": len(training), "held_out": len(held_out)},
         "agreement": _agreement(called, decided, codes[held_out], labels),
@@ -102,7 +102,7 @@ def teacher_margins(teacher: Classifier, texts: list[str], codes: np.ndarray, wo
             chunk = slice(start, start + CHUNK_TEXTS)
             if not (file := work / f"teacher-{start}.safetensors").exists():
                 read = [normalize(text, teacher.config.normalize) for text in texts[chunk]]
-                logits = teacher.window_logits(read, language_ids[chunk])
+                logits = torch.from_numpy(teacher.window_logits(read, language_ids[chunk].numpy()))
                 with atomic_write(file) as temporary:
                     save_file({"logits": logits}, temporary)
             parts.append(load_file(file)["logits"])

@@ -8,8 +8,7 @@ import pytest
 from synthetic import posts, scores, write_csv
 
 from modeling_polar.inference import predictions
-from polar_trainer.models import cascade
-from polar_trainer.models.cascade import Cascade
+from polar_trainer.engine.cascade import Cascade
 from polar_trainer.models.loading import load_model
 
 TEXTS = list(dict.fromkeys(row["text"] for row in posts(60, seed=5)))
@@ -20,17 +19,15 @@ def cascaded(model, texts, thresholds=None):
     return np.array([list(result["scores"].values()) for result in results])
 
 
-def test_a_text_is_encoded_if_a_threshold_is_near_and_whatever_stands_beside_it(
-    model_dir, monkeypatch
-):
+def test_a_text_is_encoded_if_a_threshold_is_near_and_whatever_stands_beside_it(model_dir):
     model, encoded = load_model(model_dir), []
     whole = np.array(scores(model, TEXTS, "eng"))
     model.encoders[0].register_forward_hook(lambda _, __, out: encoded.append(len(out[0])))
-    with monkeypatch.context() as patch:
-        patch.setattr(cascade, "LEAST_GAIN", math.inf)
-        guessed = cascaded(model, TEXTS)
+    model.config.cascade["least_gain"] = math.inf
+    guessed = cascaded(model, TEXTS)
     assert not encoded
 
+    model.config.cascade["least_gain"] = 1e-4
     row = np.abs(guessed[:, 0] - 0.5).argmin()
     thresholds = dict.fromkeys(model.config.labels, 1.0) | {"political": guessed[row, 0]}
     together = cascaded(model, TEXTS, thresholds)

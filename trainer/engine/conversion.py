@@ -1,0 +1,90 @@
+"""Converting a model for the int8 engine, and checking the result against the model."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from modeling_polar import PolarModel
+from modeling_polar.conventions import POOLED
+from modeling_polar.inference import sigmoid
+from modeling_polar.normalization import normalize
+
+from ..decision.cascade_fit import assumed_cascade
+from ..models.student import Classifier
+from .converted_models import NotConvertibleError
+from .graph_scorer import FACTS, GRAPH, NGRAM_GRAPH, TOKENIZER, GraphScorer
+from .int8 import input_ranges, quantize
+from .tracing import model_graph, ngram_graph
+
+# Of texts of random tokens, which stand in for the scripts and words that the sentences lack.
+RANDOM_LENGTHS = 2, 5, 10, 20, 40, 80, 200
+# The most that int8 may move the scores on average.
+TOLERANCE = 0.015
+
+
+def convert(model: Classifier, folder: Path, weight_levels: int) -> None:
+    """Write what `GraphScorer` reads. The model, which is in fp32 on the CPU, is used up."""
+    shown, unseen = sample_texts(model.tokenizer, model.config.normalize)
+    encoders = _encoders(model)
+    ranges = input_ranges(encoders, lambda: _scores(model, shown))
+    expected = _scores(model, unseen)
+    quantize(encoders, ranges, weight_levels)
+    del ranges
+
+    save_graph(model_graph(model), folder / GRAPH)
+    if isinstance(model, PolarModel) and model.text_heads:
+        save_graph(ngram_graph(model), folder / NGRAM_GRAPH)
+        model.config.cascade = model.config.cascade or assumed_cascade(model.config)
+    tokenizers: list[Any] = [model.tokenizer, *getattr(model, "other_tokenizers", ())]
+    for number, tokenizer in enumerate(tokenizers):
+        tokenizer.backend_tokenizer.save(str(folder / TOKENIZER.format(number)), pretty=False)
+    facts = {
+        "config": model.config.to_dict(),
+        "tokenizers": [
+            {"pad_token_id": tokenizer.pad_token_id, "truncation_side": tokenizer.truncation_side}
+            for tokenizer in tokenizers
+        ],
+        "may_pad": False,
+    }
+    (folder / FACTS).write_text(json.dumps(facts))
+
+    scorer = GraphScorer(folder)
+    scores = _scores(scorer, unseen)
+    if not (error := np.abs(scores - expected).mean()) <= TOLERANCE:
+        raise NotConvertibleError(f"In int8 its scores move by {error:.3f} on average.")
+    # Rounding to int8 magnifies the least difference, so padding is used only where it makes none.
+    scorer.may_pad = True
+    facts["may_pad"] = bool(np.allclose(_scores(scorer, unseen), scores, rtol=0, atol=1e-5))
+    (folder / FACTS).write_text(json.dumps(facts))
+
+
+def sample_texts(tokenizer: Any, steps: list[str]) -> tuple[list[str], list[str]]:
+    """Texts that show the range of each layer's inputs, and others to check the result on."""
+    written = yaml.safe_load(Path(__file__).with_name("sample_texts.yaml").read_bytes())
+    sentences = [normalize(text, steps) for text in written]
+    unseen, shown = sentences[::3], [text for n, text in enumerate(sentences) if n % 3]
+    random = np.random.default_rng(0)
+    shown += [tokenizer.decode(random.integers(len(tokenizer), size=n)) for n in RANDOM_LENGTHS]
+    shown += [" ".join(shown[start::7]) for start in range(2)]
+    return shown, [*unseen, *(" ".join(unseen[:count]) for count in (5, 6, 9, 10))]
+
+
+def save_graph(program: Any, file: Path) -> None:
+    """Without the stack traces of its nodes, which take most of the time to load it."""
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()
+    program.save(file, external_data=True)
+
+
+def _encoders(model: Classifier) -> list[Any]:
+    if not isinstance(model, PolarModel):
+        return [model.network]
+    uppers = (getattr(head, "upper", None) for head in model.heads)
+    return [*model.encoders, *filter(None, uppers)]
+
+
+def _scores(scorer: Any, texts: list[str]) -> np.ndarray:
+    return sigmoid(scorer.window_logits(texts, np.full(len(texts), POOLED)))
