@@ -31,7 +31,7 @@ class CascadeGuess:
             [config.confusion.get(language, {}).get(label, [0] * 4) for label in config.labels]
             for language in config.language_rows
         ]
-        hits, false_alarms, misses, _ = table = np.moveaxis(counts, 2, 0)
+        hits, false_alarms, misses, _ = table = np.array(counts).transpose(2, 0, 1)
         # The rows over F1's denominator, so that rare labels count for more.
         self.stakes = (table.sum(0) + 1) / (2 * hits + false_alarms + misses + 1)
 
@@ -45,7 +45,7 @@ class CascadeGuess:
             rows, line = languages == language, self.lines[language]
             centres[rows] = (logits[rows][:, self.reads] * line[:, :-1]).sum(-1) + line[:, -1]
         spreads, thresholds = self.spreads[languages], self.thresholds[languages]
-        scores, margins = np.zeros((2, *centres.shape))
+        scores, margins = np.zeros(centres.shape), np.zeros(centres.shape)
         for offset in OFFSETS:
             possible = sigmoid(centres + offset * spreads)
             scores += possible / QUANTILES

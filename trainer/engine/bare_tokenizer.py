@@ -39,7 +39,7 @@ class BareTokenizer:
                 others += 0 if second is None else len(second)
                 first.truncate(max(0, max_length - others), direction=self.truncation_side)
             encodings.append(self.backend.post_process(first, second, add_special_tokens))
-        fields = {"input_ids": [encoding.ids for encoding in encodings]}
+        fields: dict[str, Any] = {"input_ids": [encoding.ids for encoding in encodings]}
         if return_offsets_mapping:
             fields["offset_mapping"] = [encoding.offsets for encoding in encodings]
         return {name: rows[0] for name, rows in fields.items()} if is_one else fields

@@ -10,10 +10,10 @@ may share the cache. A run leases its shards, so that no other drops them.
 import hashlib
 import json
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from copy import deepcopy
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,6 +34,8 @@ from modeling_polar.encoders import token_states
 from modeling_polar.errors import PolarError
 from modeling_polar.heads import pool
 
+from ..engine.frozen_encoder import Int8Encoder, converted_encoder, copy_in, int8_pays
+from ..engine.sessions import core_pool, tight_batches
 from ..models.digest import weights_digest
 from ..runtime.files import atomic_write, cache_root
 from ..runtime.progress import progress_bar
@@ -43,6 +45,9 @@ SHARD_TEXTS = 1024
 
 # Token ids, by their digest.
 Texts = dict[str, Sequence[int]]
+TokenIds = Sequence[Sequence[int]]
+# The texts' indices, their states and their attention mask.
+EncodedBatch = tuple[list[int], Tensor, Tensor]
 
 
 class Location(NamedTuple):
@@ -91,19 +96,26 @@ def cached_states(
     dtype: torch.dtype = torch.float32,
     pooling: str | None = None,
     extra_layers: Sequence[int] = (),
+    int8_tokenizer: Any = None,
 ) -> CachedStates:
-    """Encode the texts that the cache lacks, each process taking its share of the shards."""
+    """Encode the texts that the cache lacks, each process taking its share of the shards.
+
+    Given the encoder's tokenizer, which a conversion needs, it runs in int8 where that pays.
+    """
+    token_ids, digest, converted = list(token_ids), weights_digest(encoder), None
     precision = str(dtype).removeprefix("torch.")
     if dtype != torch.float32 and any(table.is_floating_point() for table in encoder.buffers()):
         precision += "-weights"  # the plain name is taken by states whose buffers were rounded too
     lower = [number for number in extra_layers if number < encoder.config.num_hidden_layers]
-    name = weights_digest(encoder), precision, pooling, *map(str, lower)
+    if int8_tokenizer is not None and int8_pays(encoder, sum(map(len, token_ids)), ranks.device):
+        converted = converted_encoder(encoder, digest, int8_tokenizer, lower)
+    precision = f"int8-{converted.name}" if converted else precision
+    name = digest, precision, pooling, *map(str, lower)
     folder = cache_root() / "-".join(filter(None, name))
     folder.mkdir(parents=True, exist_ok=True)
     width = encoder.config.hidden_size * (1 + len(lower))
     number = np.dtype("float32" if pooling else "float16")
     token_bytes = width * number.itemsize
-    token_ids = list(token_ids)
     keys = [hashlib.sha256(np.asarray(ids, "<i4").data).hexdigest()[:32] for ids in token_ids]
 
     with ExitStack() as on_failure:
@@ -123,10 +135,13 @@ def cached_states(
         if missing:
             share = list(shards.items())[ranks.process_index :: ranks.num_processes]
             total = sum(len(ids) for _, texts in share for ids in texts.values())
-            encoder = _in_precision(encoder, dtype).to(ranks.device)
+            if converted:
+                encode = partial(_in_int8, Int8Encoder(converted))
+            else:
+                encode = partial(_in_torch, copy_in(encoder, dtype).to(ranks.device), pad_id, lower)
             with progress_bar("Encoding", total, "tokens") as bar:
                 for shard, texts in share:
-                    _write_shard(shard, texts, encoder, pad_id, pooling, lower, bar.update)
+                    _write_shard(shard, texts, encode, pooling, bar.update)
             ranks.wait_for_everyone()
             stored = _read_indexes(folder, token_bytes, {*in_use, *shards})
         kind = CachedVectors if pooling else CachedStates
@@ -145,12 +160,25 @@ def _new_shards(folder: Path, texts: Texts) -> dict[Path, Texts]:
     }
 
 
-def _in_precision(encoder: PreTrainedModel, dtype: torch.dtype) -> Any:
-    """A copy with its weights rounded. Buffers such as RoPE's frequencies need all their digits."""
-    rounded = deepcopy(encoder).eval()
-    for parameter in rounded.parameters():
-        parameter.data = parameter.data.to(dtype)
-    return rounded
+def _in_torch(
+    encoder: PreTrainedModel, pad_id: int, extra_layers: Sequence[int], token_ids: TokenIds
+) -> Iterator[EncodedBatch]:
+    def encoded(batch: list[int]) -> EncodedBatch:
+        padded = pad([token_ids[index] for index in batch], pad_id, length_multiple(device))
+        input_ids, mask = (tensor.to(device) for tensor in padded)
+        return batch, token_states(encoder, input_ids, mask, extra_layers), mask
+
+    device = encoder.device
+    return map_batches(encoded, [*batches_by_length([*map(len, token_ids)], device)], device)
+
+
+def _in_int8(encoder: Int8Encoder, token_ids: TokenIds) -> Iterator[EncodedBatch]:
+    def encoded(batch: list[int]) -> EncodedBatch:
+        states = encoder([token_ids[index] for index in batch])
+        return batch, states, torch.ones(states.shape[:2], dtype=torch.long)
+
+    with core_pool() as cores:
+        yield from cores.map(encoded, tight_batches([*map(len, token_ids)], may_pad=False))
 
 
 def _read_indexes(folder: Path, token_bytes: int, only: Iterable[Path] = ()) -> dict[str, Location]:
@@ -173,28 +201,14 @@ def _read_indexes(folder: Path, token_bytes: int, only: Iterable[Path] = ()) -> 
 def _write_shard(
     shard: Path,
     texts: Texts,
-    encoder: PreTrainedModel,
-    pad_id: int,
+    encode: Callable[[TokenIds], Iterator[EncodedBatch]],
     pooling: str | None,
-    extra_layers: Sequence[int],
     advance: Callable[[int], object],
 ) -> None:
-    keys, token_ids = list(texts), list(texts.values())
-    batches = list(batches_by_length([len(ids) for ids in token_ids], encoder.device))
-
-    multiple = length_multiple(encoder.device)
-
-    def encoded(batch: list[int]) -> Tensor:
-        input_ids, mask = pad([token_ids[index] for index in batch], pad_id, multiple)
-        input_ids, mask = input_ids.to(encoder.device), mask.to(encoder.device)
-        states = token_states(encoder, input_ids, mask, extra_layers)
-        return pool(states.float(), mask, pooling) if pooling else states[mask.bool()].half()
-
-    lengths = {}
+    keys, token_ids, lengths = list(texts), list(texts.values()), {}
     with atomic_write(shard) as temporary, temporary.open("wb") as file:
-        for batch, states in zip(
-            batches, map_batches(encoded, batches, encoder.device), strict=True
-        ):
+        for batch, states, mask in encode(token_ids):
+            states = pool(states.float(), mask, pooling) if pooling else states[mask.bool()].half()
             if not states.isfinite().all():
                 raise PolarError(
                     "This encoder's states do not fit the cache's 16-bit numbers.\n"
