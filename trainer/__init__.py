@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .finetuning.collator import PolarCollator
     from .finetuning.sampler import LanguageBalancedSampler
     from .finetuning.trainer import PolarTrainer
+    from .inference.batch_labeller import BatchLabeller
     from .inference.evaluate import evaluate
     from .models.loading import load_ready_model
     from .sampling.dataframes import draw_sample, estimate_rates
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from .training.train_recipe import train
 
 __all__ = [
+    "BatchLabeller",
     "LanguageBalancedSampler",
     "PolarClassifier",
     "PolarCollator",
@@ -33,6 +35,7 @@ __all__ = [
 ]
 
 _MODULES = {
+    "BatchLabeller": ".inference.batch_labeller",
     "LanguageBalancedSampler": ".finetuning.sampler",
     "PolarClassifier": ".training.estimator",
     "PolarCollator": ".finetuning.collator",

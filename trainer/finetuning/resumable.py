@@ -9,8 +9,10 @@ from torch import nn
 from transformers import PrinterCallback
 
 from ..runtime.device import compute_dtype
+from ..runtime.heap import release_free_pages
 from .arguments import PolarTrainingArguments
 from .callbacks import MarkCheckpoints, ReportProgress, last_complete_checkpoint
+from .low_memory import LowMemoryTrainer
 from .trainer import PolarTrainer
 
 
@@ -48,9 +50,10 @@ def train_to_end(
     **trainer_arguments: Any,
 ) -> PolarTrainer:
     """From the last complete checkpoint, if there is one."""
-    trainer = PolarTrainer(model, args, **trainer_arguments)
+    trainer = LowMemoryTrainer(model, args, **trainer_arguments)
     trainer.remove_callback(PrinterCallback)
     for callback in MarkCheckpoints(), ReportProgress(report_step):
         trainer.add_callback(callback)
     trainer.train(last_complete_checkpoint(Path(str(args.output_dir))))
+    release_free_pages()
     return trainer

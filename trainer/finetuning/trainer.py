@@ -192,9 +192,13 @@ class PolarTrainer(Trainer):
             ids = inputs["language_ids"]
             hidden = torch.rand(ids.shape, device=ids.device) < share
             inputs["language_ids"] = ids.masked_fill(hidden, POOLED)
-        loss = super().training_step(model, inputs, num_items_in_batch)
+        loss = self._backward(model, inputs, num_items_in_batch)
         self._stop_unless_finite(self.accelerator.reduce(loss), "loss")
         return loss
+
+    def _backward(self, model: nn.Module, inputs: dict[str, Any], items: Any) -> Tensor:
+        """Add the batch's gradient, and return its loss."""
+        return super().training_step(model, inputs, items)
 
     def _clip_grad_norm(self, model: nn.Module) -> Any:
         """torch cannot clip the sparse gradient of an embedding table."""

@@ -1,13 +1,12 @@
 """The columns that labelling adds to a table, and their cells."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
 
 from modeling_polar import PolarError
 from modeling_polar.conventions import IDENTIFY, NO_LANGUAGE
-from modeling_polar.inference import Scorer, predictions
+from modeling_polar.inference import Scorer, Threshold, predictions
 from modeling_polar.language_detection import detect_language
 
 from ..data.columns import column_named
@@ -42,7 +41,7 @@ def added_cells(
     model: Scorer,
     texts: list[str],
     languages: list[str],
-    thresholds: Mapping[str, float],
+    thresholds: Threshold,
     explain: bool,
 ) -> list[list[Any]]:
     """For each text, a cell of each of the `added_columns`."""

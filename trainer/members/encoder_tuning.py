@@ -18,7 +18,8 @@ DEPTH = "num_hidden_layers"
 
 def tunable(encoder: PreTrainedModel, member: MemberSettings, device: torch.device) -> Any:
     """A copy of the encoder, with gradients where the member learns."""
-    encoder = deepcopy(encoder)
+    keeps_words = not member.frozen_layers and (member.freeze_embeddings or member.tuning == "lora")
+    encoder = _copy_sharing_words(encoder) if keeps_words else deepcopy(encoder)
     choose_attention(encoder, device)
     for module in encoder.modules():
         if isinstance(module, nn.Dropout) and not member.encoder_dropout:
@@ -26,9 +27,15 @@ def tunable(encoder: PreTrainedModel, member: MemberSettings, device: torch.devi
     if member.tuning == "lora":
         return _with_lora(encoder, member.lora_rank, compute_dtype(member.precision, device))
     encoder.requires_grad_(True)
-    if member.freeze_embeddings and not member.frozen_layers:
+    if keeps_words:
         encoder.get_input_embeddings().requires_grad_(False)
     return encoder
+
+
+def _copy_sharing_words(encoder: Any) -> PreTrainedModel:
+    """The word embeddings are most of the weights. The copy may move to another device alone."""
+    words = encoder.get_input_embeddings().weight
+    return deepcopy(encoder, {id(words): nn.Parameter(words.detach(), requires_grad=False)})
 
 
 def choose_attention(encoder: PreTrainedModel, device: torch.device) -> None:
