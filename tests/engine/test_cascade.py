@@ -5,9 +5,15 @@ import math
 
 import numpy as np
 import pytest
+from scipy.special import expit
+from sklearn.metrics import f1_score
 from synthetic import posts, scores, write_csv
 
+from modeling_polar import PolarConfig
 from modeling_polar.inference import predictions
+from polar_trainer.decision.cascade_fit import KEPT_SHARE, fit_cascade
+from polar_trainer.decision.cascade_guess import CascadeGuess
+from polar_trainer.decision.member_scores import MemberScores
 from polar_trainer.engine.cascade import Cascade
 from polar_trainer.models.loading import load_model
 
@@ -54,3 +60,32 @@ def test_a_model_with_no_characters_is_refused(polar, grouped_dir, tmp_path):
     code, _, message = polar("predict", file, "--model", grouped_dir, "--cascade")
     assert code == 2
     assert "both an encoder and character n-grams" in message
+
+
+def test_its_constants_keep_the_stated_share_of_held_out_f1_and_spare_most_texts():
+    random, rows = np.random.default_rng(0), 4000
+    ngrams = random.normal(-1.5, 2, (rows, 2))
+    encoder = 1.5 * ngrams + 1 + random.normal(0, 1.5, (rows, 2))
+    members, languages = expit(np.stack([encoder, ngrams])), np.arange(rows) % 2
+    config = PolarConfig(
+        labels=["a", "b"],
+        languages=["eng", "hin"],
+        encoders=[{}],
+        heads=[{"member": "main", "encoder": 0}, {"member": "characters"}],
+    )
+    labels = (random.random((rows, 2)) < members.mean(0)).astype(int)
+    scored = MemberScores(members, members, np.ones(rows, bool), labels, languages, 0 * languages)
+    constants = fit_cascade(config, scored, np.ones_like)
+    guessed, gains = CascadeGuess(config, constants)(ngrams, languages)
+    encoded = gains >= constants["least_gain"]
+    whole, quick = members.mean(0), np.where(encoded[:, None], members.mean(0), guessed)
+    f1 = [f1_score(labels, each >= 0.5, average="macro") for each in (quick, whole)]
+    assert f1[0] / f1[1] == pytest.approx(KEPT_SHARE, abs=0.006)
+    assert encoded.mean() < 0.4
+
+
+def test_a_model_that_was_saved_without_constants_gets_assumed_ones(model_dir):
+    model = load_model(model_dir)
+    model.config.cascade = {}
+    agree = (cascaded(model, TEXTS) > 0.5) == (scores(model, TEXTS, "eng") > 0.5)
+    assert agree.mean() > 0.95

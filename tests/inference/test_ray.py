@@ -16,7 +16,15 @@ from synthetic import posts, write_csv
 SCRIPT = Path(__file__).parents[2] / "scripts/label_shards.py"
 # A head node asks the clouds' metadata services where it runs, even with usage statistics off.
 # So the cluster gets a network of its own, which has only the loopback interface.
-OFFLINE = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+OFFLINE = [
+    "unshare",
+    "--map-root-user",
+    "--net",
+    "sh",
+    "-c",
+    'ip link set lo up && exec "$@"',
+    "sh",
+]
 
 
 def test_two_workers_agree_with_one_process(model_dir, polar, tmp_path):

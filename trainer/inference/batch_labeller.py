@@ -19,7 +19,7 @@ from .. import ready
 from ..data.columns import ReadOptions, column_named, list_columns, platform_text
 from ..data.languages import standard_code
 from ..data.texts import LanguageReader, TextReader
-from ..models.scorers import load_scorer
+from ..engine.scorers import load_scorer
 from ..tables.table import Table
 from .added_columns import added_cells, added_columns
 

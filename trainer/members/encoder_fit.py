@@ -101,7 +101,7 @@ class EncoderFit(Fit):
         context, encoder = self.context, self.start_encoder
         dtype = compute_dtype(self.member.precision, context.ranks.device)
         extra_layers = tuple(self.member.extra_layers)
-        key = encoder, dtype, self.pooling, extra_layers, self.scope.templates
+        key = encoder, self.member.precision, self.pooling, extra_layers, self.scope.templates
         if key not in context.states:
             context.states.clear()
             rows = self.rows()
@@ -113,6 +113,7 @@ class EncoderFit(Fit):
                 dtype,
                 self.pooling,
                 extra_layers,
+                self.tokenizer if self.member.precision == "auto" else None,
             )
         return context.states[key]
 
