@@ -13,17 +13,18 @@ COLUMNS = {
     "label_seconds": ("Labelling", "{:.1f} s"),
     "posts_per_second": ("Posts a second", "{:.0f}"),
     "label_peak_gb": ("Its peak", "{:.1f} GB"),
+    "one_seconds": ("One post", "{:.1f} s"),
+    "import_seconds": ("Importing BertModel", "{:.1f} s"),
     "train_seconds": ("Training", "{:.0f} s"),
     "train_peak_gb": ("Its peak", "{:.1f} GB"),
 }
 # Ours, the peer that it is held against, and the work.
 RATIOS = (
-    ("ready", "pipeline", "label"),
-    ("ready", "sorted-pipeline", "label"),
-    ("cascade", "pipeline", "label"),
-    ("cascade", "sorted-pipeline", "label"),
-    ("student", "pipeline", "label"),
-    ("student", "sorted-pipeline", "label"),
+    *(
+        (ours, peer, "label")
+        for ours in ("ready", "cascade", "student")
+        for peer in ("sorted-pipeline", "onnx-runtime")
+    ),
     ("tuned", "trainer", "train"),
     ("fast", "setfit", "train"),
 )

@@ -26,15 +26,18 @@ if __name__ == "__main__":
     parser.add_argument("--data", default="polar", help="a folder, in place of downloading POLAR")
     parser.add_argument("--model", help="that labels the rows (default: the ready model)")
     parser.add_argument("--parts", nargs="+", choices=SIZES, default=["predict", "train"])
+    parser.add_argument("--sizes", nargs="+", type=int, help="in place of each part's own")
     parser.add_argument("--log", type=Path, default=Path("growth.log"), help="of the last command")
     args = parser.parse_args()
     print(machine())
     rows: Any = None if args.parts == ["jsonl"] else shuffled_rows(args.data, "train")
+    model = ["--model", args.model] if args.model else []
+    if args.parts != ["train"]:
+        measured([POLAR, "explain", "The first use converts the model.", *model], args.log)
     for part in args.parts:
-        for size in SIZES[part]:
+        for size in args.sizes or SIZES[part]:
             with TemporaryDirectory() as scratch:
                 file, out = Path(scratch, "rows.csv"), Path(scratch, "out.csv")
-                model = ["--model", args.model] if args.model else []
                 if part == "predict":
                     rows[["text"]][:size].to_csv(file, index=False)
                     command = [part, file, "--out", out, *model]
@@ -44,5 +47,6 @@ if __name__ == "__main__":
                 else:
                     rows[:size].to_csv(file, index=False)
                     command = [part, file, "--out", out.with_name("model")]
-                run = measured([POLAR, *command], args.log, {"POLAR_CACHE": scratch})
+                cache = {"POLAR_CACHE": scratch} if part == "train" else {}
+                run = measured([POLAR, *command], args.log, cache)
             print(f"{part}, {size:,} rows: {run['seconds']:.0f} s, {run['peak_gb']:.2f} GB")

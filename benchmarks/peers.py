@@ -1,4 +1,4 @@
-"""What people would use instead. This runs in the peers' environment, which has no polar-lda.
+"""What people would use instead. It imports nothing of polar-lda.
 
     peers.py train PEER ROWS FOLDER
     peers.py label PEER POSTS FOLDER OUT
@@ -8,6 +8,7 @@ needs, since imports are timed too.
 """
 
 import json
+import os
 import pickle
 import sys
 from collections.abc import Callable
@@ -61,6 +62,30 @@ def load_pipeline(folder: Path, by_length: bool) -> Scorer:
         results = classify(ordered, batch_size=BATCH, truncation=True, max_length=MAX_TOKENS)
         table = pd.DataFrame([{entry["label"]: entry["score"] for entry in row} for row in results])
         return table[names].to_numpy()[np.argsort(order)]
+
+    return scores
+
+
+def load_onnx_runtime(folder: Path) -> Scorer:
+    """The pipelines' model in fp32, sorted by length, with neither torch nor transformers."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    from onnxruntime import InferenceSession
+    from tokenizers import Tokenizer
+
+    session = InferenceSession(folder / "model.onnx", providers=["CPUExecutionProvider"])
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.enable_truncation(MAX_TOKENS)
+    pad_id = tokenizer.token_to_id("<pad>")
+
+    def scores(texts: list[str]) -> np.ndarray:
+        token_ids = [encoding.ids for encoding in tokenizer.encode_batch(texts)]
+        order, logits = np.argsort([len(ids) for ids in token_ids]), []
+        for start in range(0, len(texts), BATCH):
+            rows = [token_ids[row] for row in order[start : start + BATCH]]
+            input_ids = np.array([ids + [pad_id] * (len(rows[-1]) - len(ids)) for ids in rows])
+            inputs = {"input_ids": input_ids, "attention_mask": (input_ids != pad_id).astype(int)}
+            logits += session.run(None, inputs)
+        return 1 / (1 + np.exp(-np.concatenate(logits)[np.argsort(order)]))
 
     return scores
 
@@ -126,6 +151,7 @@ TRAINERS = {
 LOADERS: dict[str, Callable[[Path], Scorer]] = {
     "pipeline": partial(load_pipeline, by_length=False),
     "sorted-pipeline": partial(load_pipeline, by_length=True),
+    "onnx-runtime": load_onnx_runtime,
     "trainer": partial(load_pipeline, by_length=True),
     "setfit": load_setfit,
     "model2vec": load_model2vec,
@@ -159,12 +185,17 @@ def label(peer: str, file: str, folder: str, out: str) -> None:
 
 def untrained_xlm_r(folder: str, *labels: str) -> None:
     """For the stock pipelines. It is as slow as a trained one, and its scores mean nothing."""
+    import torch
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-    AutoTokenizer.from_pretrained(XLM_R).save_pretrained(folder)
-    AutoModelForSequenceClassification.from_pretrained(
-        XLM_R, num_labels=len(labels), problem_type=MULTI_LABEL
-    ).save_pretrained(folder)
+    (tokenizer := AutoTokenizer.from_pretrained(XLM_R)).save_pretrained(folder)
+    model = AutoModelForSequenceClassification.from_pretrained(
+        XLM_R, num_labels=len(labels), problem_type=MULTI_LABEL, attn_implementation="eager"
+    )
+    model.save_pretrained(folder)
+    example = dict(tokenizer(["One text.", "And another text."], padding=True, return_tensors="pt"))
+    shapes = {name: [torch.export.Dim.DYNAMIC] * 2 for name in example}
+    torch.onnx.export(model, (), Path(folder, "model.onnx"), kwargs=example, dynamic_shapes=shapes)
     Path(folder, "thresholds.json").write_text(json.dumps(dict.fromkeys(labels, 0.5)))
 
 

@@ -20,9 +20,10 @@ from polar_trainer.evaluation.f1 import score_report
 
 HERE = Path(__file__).parent
 PEERS = ("trainer", "setfit", "model2vec", "tf-idf")
-PIPELINES = ("pipeline", "sorted-pipeline")
+PIPELINES = ("pipeline", "sorted-pipeline", "onnx-runtime")
 RECIPES = {"fast": "fast", "tuned": HERE / "tuned.yaml"}
-READY = {"ready": [], "ready-fp32": ["--precision", "fp32"], "cascade": ["--cascade"]}
+READY = {"ready": [], "cascade": ["--cascade"]}
+READY |= {f"ready-{precision}": ["--precision", precision] for precision in ("bf16", "fp32")}
 CONTESTANTS = (*READY, "student", *PIPELINES, *RECIPES, *PEERS)
 # Their times are comparable only if ours scores as well on dev.
 SCORED_ON_DEV = ("tuned", "trainer")
@@ -40,7 +41,8 @@ def labeller(name: str, posts: Path, args: Namespace) -> list[object]:
     folders["student"] = args.student or args.out / "student"
     model, out = folders.get(name, args.out / "model"), args.out / "labelled.csv"
     if name in (*PEERS, *PIPELINES):
-        return [args.out / "peers/bin/python", HERE / "peers.py", "label", name, posts, model, out]
+        python = args.out / "peers/bin/python" if name in PEERS else sys.executable
+        return [python, HERE / "peers.py", "label", name, posts, model, out]
     return [POLAR, "predict", posts, "--out", out, *READY.get(name, ["--model", model])]
 
 
@@ -54,7 +56,7 @@ def prepare(args: Namespace) -> None:
                 subprocess.run([*map(str, command)], check=True)
             done.touch()
 
-    if names & {*PEERS, *PIPELINES}:
+    if names & set(PEERS):
         torch = f"torch=={version('torch').partition('+')[0]}"
         once(
             "peers",
@@ -62,7 +64,9 @@ def prepare(args: Namespace) -> None:
             [python, "-m", "pip", "install", "--quiet", torch, "-r", HERE / "requirements.txt"],
         )
     if names & set(PIPELINES):
-        once("xlm-r", [python, HERE / "peers.py", "xlm-r", args.out / "xlm-r", *LABELS])
+        once("xlm-r", [sys.executable, HERE / "peers.py", "xlm-r", args.out / "xlm-r", *LABELS])
+    if args.avx2:
+        once("avx2", ["cc", "-shared", "-fPIC", HERE / "avx2_only.c", "-o", args.out / "avx2.so"])
     if "model2vec" in names:
         once("static", [python, HERE / "peers.py", "static", args.out / "static"])
     if "student" in names and not args.student:
@@ -72,13 +76,21 @@ def prepare(args: Namespace) -> None:
 def one_round(name: str, truths: dict[str, pd.DataFrame], args: Namespace) -> dict[str, float]:
     for scratch in "model", "cache":
         shutil.rmtree(args.out / scratch, ignore_errors=True)
+    # The ready model stays converted from round to round, and no encoder state is kept.
+    environment = {"POLAR_CACHE": str(args.out / ("converted" if name in READY else "cache"))}
+    if args.avx2:
+        environment["LD_PRELOAD"] = str((args.out / "avx2.so").resolve())
 
     def timed(work: str, command: list[object]) -> dict[str, float]:
-        cache = {"POLAR_CACHE": str(args.out / "cache")}
-        run = measured(command, args.out / f"{name}-{work}.log", cache)
+        run = measured(command, args.out / f"{name}-{work}.log", environment)
         return {f"{work}_{key}": value for key, value in run.items()}
 
     figures = timed("train", training(name, args)) if name in (*RECIPES, *PEERS) else {}
+    # The first use converts a model, and brings its files into memory.
+    timed("first", labeller(name, args.out / "one.csv", args))
+    figures |= timed("one", labeller(name, args.out / "one.csv", args))
+    if name == "ready":
+        figures |= timed("import", [sys.executable, "-c", "from transformers import BertModel"])
     figures |= timed("label", labeller(name, args.out / f"{args.split}.csv", args))
     figures["posts_per_second"] = len(truths[args.split]) / figures["label_seconds"]
     if name not in PIPELINES:
@@ -101,10 +113,12 @@ def main(args: Namespace) -> None:
     truths = {split: shuffled_rows(args.data, split)[: args.posts] for split in ("dev", args.split)}
     for split, truth in truths.items():
         truth[["text", "language"]].to_csv(args.out / f"{split}.csv", index=False)
+    truths["dev"][["text"]][:1].to_csv(args.out / "one.csv", index=False)
     shuffled_rows(args.data, "train")[: args.rows].to_csv(args.out / "rows.csv", index=False)
 
     posts = len(truths[args.split])
     setting = machine() | {"split": args.split, "posts": posts, "rows": args.rows}
+    setting |= {"features": ["avx2"]} if args.avx2 else {}
     file = args.out / "runs.jsonl"
     runs = list(map(json.loads, file.read_text().splitlines())) if file.exists() else []
     runs = [run for run in runs if run["setting"] == setting]
@@ -118,7 +132,6 @@ def main(args: Namespace) -> None:
 
     print(setting, tables(pd.DataFrame(runs)), sep="\n\n", flush=True)
     plot(pd.DataFrame(runs), args.out / "speed.png")
-    subprocess.run([sys.executable, HERE / "limit.py", args.out / "dev.csv"], check=True)
 
 
 if __name__ == "__main__":
@@ -129,6 +142,7 @@ if __name__ == "__main__":
     add("--split", choices=("dev", "test"), default="dev", help="of the posts; tune on dev only")
     add("--posts", type=int, default=4000, help="how many are labelled")
     add("--rows", type=int, default=3000, help="how many are trained on")
+    add("--avx2", action="store_true", help="hide the processor's later features; needs Linux")
     add("--rounds", type=int, default=3)
     add("--only", nargs="+", choices=CONTESTANTS, default=CONTESTANTS)
     add("--student", type=Path, help="of the ready model (default: one is distilled first)")
