@@ -1,73 +1,84 @@
-"""A linear classifier for each label, from its description, example texts and answers."""
+"""Learning labels from the answers so far, over the posts that are encoded so far."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit
 
 from .feature_space import FeatureSpace
-from .post_vectors import PostVectors
+from .label_prior import Label, LabelPrior
+from .next_posts import Candidates, sketches
+from .post_vectors import TYPICAL_POSTS, PostVectors
+
+__all__ = ["Answers", "Fit", "Label", "Learner"]
 
 # By post, and then by label: 1 or 0. A label that was not answered is absent.
 Answers = Mapping[int, Mapping[str, int]]
-
-
-class Label(NamedTuple):
-    """With neither a description nor example texts, the name describes it."""
-
-    name: str
-    description: str = ""
-    examples: tuple[str, ...] = ()
+# Newly encoded posts are taken in once they make this many times as many.
+GROWTH = 1.25
 
 
 @dataclass(frozen=True)
 class Fit:
-    """`scores` [posts, labels] are NaN for a post that is not encoded. `thresholds` are [labels]."""
+    """`scores` [posts, labels] are NaN for a post that is not encoded. `thresholds` are [labels].
+
+    `posts` are the numbers of the `candidates`, and `places` each post's index among those, or -1.
+    """
 
     scores: np.ndarray
     thresholds: np.ndarray
-    candidates: np.ndarray
+    candidates: Candidates
+    posts: np.ndarray
+    places: np.ndarray
+    answered: tuple[int, ...]
 
     def queue(self, count: int, exclude: Collection[int] = ()) -> list[int]:
         """The posts that would teach most, the best first. None is answered or in `exclude`."""
-        posts = np.setdiff1d(self.candidates, [*exclude])
-        order = np.argsort(abs(self.scores[posts] - 0.5), axis=0)
-        return list(dict.fromkeys(posts[order[:count].ravel()].tolist()))[:count]
+        seen = np.unique(self.places[np.array([*self.answered, *exclude], int)])
+        return self.posts[self.candidates.choose(count, seen[seen >= 0])].tolist()
 
 
 class Learner:
+    """It is for one thread at a time. A `Fit` never changes, so any thread may read one."""
+
     def __init__(self, vectors: PostVectors, labels: Collection[Label]) -> None:
-        self.vectors, self.labels, self._done = vectors, [*labels], 0
+        self.vectors, self.labels = vectors, [*labels]
+        self._posts = np.zeros(0, int)
 
     def fit(self, answers: Answers) -> Fit:
+        features, truth = self.rows(answers)
+        classifiers = [
+            prior.fit(features[column >= 0], column[column >= 0])
+            for prior, column in zip(self.priors, truth.T, strict=True)
+        ]
+        weights, biases, thresholds = map(np.array, zip(*classifiers, strict=True))
+        logits = self._features @ weights.T + biases
+        scores = np.where(self._places[:, None] >= 0, expit(logits)[self._places], np.nan)
+        candidates = Candidates(logits, self._sketches, self._language_ids)
+        return Fit(scores, thresholds, candidates, self._posts, self._places, (*answers,))
+
+    def rows(self, answers: Answers) -> tuple[np.ndarray, np.ndarray]:
+        """Their features [rows, width] for the `priors`, and [rows, labels] of 1, 0 and -1."""
+        done, taken = max(self.vectors.done, 1), len(self._posts)
+        if done > GROWTH * taken or taken < done == self.vectors.total:
+            self._take_in(self.vectors.order[:done])
+        truth = [[given.get(label.name, -1) for label in self.labels] for given in answers.values()]
+        features = self._space.features(self.vectors.of_numbers([*answers]).values)
+        return features, np.reshape(truth, (len(answers), len(self.labels)))
+
+    def _take_in(self, posts: np.ndarray) -> None:
         vectors = self.vectors
-        if (done := vectors.done) > 1.5 * self._done or self._done < done == vectors.total:
-            self._done, encoded = done, vectors.of_numbers(vectors.order[:done])
-            self.space = FeatureSpace.of(encoded)
-            self.pool = self.space.features(encoded)
-        posts = vectors.order[: self._done]
-        scores = np.full((len(vectors.texts), len(self.labels)), np.nan)
-        for column, label in enumerate(self.labels):
-            texts = [label.description or label.name, *label.examples]
-            seeds = self.space.features(vectors.of_texts(texts))
-            rows = [post for post, given in answers.items() if label.name in given]
-            inputs = np.vstack(
-                [seeds, *[self.space.features(vectors.of_numbers(r)) for r in [rows] if r]]
-                + [self.pool[:200]]
-            )
-            truth = np.zeros(len(inputs))
-            truth[: len(seeds) + len(rows)] = [1] * len(seeds) + [answers[n][label.name] for n in rows]
-            weights = np.where(np.arange(len(inputs)) < len(seeds) + len(rows), 1, 0.1)
-
-            def loss(w: np.ndarray) -> tuple[float, np.ndarray]:
-                logits = inputs @ w[1:] + w[0]
-                errors = weights * (expit(logits) - truth)
-                value = weights @ (np.logaddexp(0, logits) - truth * logits) + w @ w / 20
-                return value, np.append(errors.sum(), errors @ inputs) + w / 10
-
-            w = minimize(loss, np.zeros(inputs.shape[1] + 1), jac=True, method="L-BFGS-B").x
-            scores[posts, column] = expit(self.pool @ w[1:] + w[0])
-        return Fit(scores, np.full(len(self.labels), 0.3), np.setdiff1d(posts, [*answers]))
+        values, languages = vectors.of_numbers(posts)
+        self._space = FeatureSpace.of(values[:TYPICAL_POSTS])
+        self.priors = [
+            LabelPrior.of(label, self._space, lambda texts: vectors.of_texts(texts).values)
+            for label in self.labels
+        ]
+        self._features = self._space.features(values)
+        self._sketches = sketches(self._features)
+        self._language_ids = np.unique(languages, return_inverse=True)[1]
+        keys = vectors.keys[posts]
+        places = np.searchsorted(keys, vectors.keys).clip(max=len(keys) - 1)
+        self._places = np.where(keys[places] == vectors.keys, places, -1)
+        self._posts = posts

@@ -14,10 +14,12 @@ from .. import ready
 from ..data.languages import standard_code
 from ..sampling.posts import Posts
 from .text_encoder import TextEncoder
-from .vector_cache import Encoded, read_vectors, vector_key, write_vectors
+from .vector_cache import Encoded, Listing, read_vectors, vector_key, write_listing, write_vectors
 
 # A larger file is taught from this many of its texts, which bounds the time and the memory.
 MOST_POSTS = 50_000
+# The first this many stand for the whole file in its mean, its spread and the thresholds.
+TYPICAL_POSTS = 10_000
 # The first chunk is small so that labelling can begin, and the others so that nobody waits long.
 FIRST_CHUNK, CHUNK = 128, 256
 
@@ -35,7 +37,7 @@ class PostVectors:
     def __init__(self, texts: Sequence[str], languages: Sequence[str], encoder: TextEncoder):
         self.texts, self.languages, self.encoder = texts, languages, encoder
         self.keys = np.fromiter(map(vector_key, texts), np.int64)
-        # The first copy of each text. The order of their hashes is random, and is that of any sort.
+        # The first copy of each text, in the order of their hashes, which no sorting changes.
         self.order = np.unique(self.keys, return_index=True)[1][:MOST_POSTS]
         identity = encoder.name.encode() + self.keys[self.order].tobytes()
         self.name = f"v{xxh3_64_hexdigest(identity)}"
@@ -48,10 +50,17 @@ class PostVectors:
         self.error: Exception | None = None
         self._advance()
 
+    def remember(self) -> None:
+        """Let `train` find these vectors by their `name`."""
+        keys = self.keys[self.order[:TYPICAL_POSTS]].tolist()
+        write_listing(self.name, Listing(self.encoder.source, self.encoder.name, keys))
+
     @classmethod
     def of_posts(cls, posts: Posts, encoder: TextEncoder) -> Self:
         rows = [(posts.file.text(cells), posts.file.language(cells)) for _, cells in posts.rows()]
-        return cls([text for text, _ in rows], [language for _, language in rows], encoder)
+        vectors = cls([text for text, _ in rows], [language for _, language in rows], encoder)
+        vectors.remember()
+        return vectors
 
     def encode(self, advance: Callable[[int], object] = int) -> None:
         """All that are missing. `advance` is told how many more are `done`."""

@@ -9,9 +9,10 @@ from typing import Any, Self
 import numpy as np
 from xxhash import xxh3_128_hexdigest
 
-DEFAULT_BACKBONE = "sentence-transformers/LaBSE"
-# A vector is the mean of the last layer's token states, beside that of these layers.
-EXTRA_LAYERS = (6,)
+# It finds the posts that a description means far better than LaBSE does.
+DEFAULT_BACKBONE = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
+# A vector is the mean of the token states this far up the encoder, and then of those at its top.
+LOWER_LAYER = 2 / 3
 NORMALIZE = ("entities", "nfkc", "small_capitals", "links", "handles")
 MAX_TOKENS = 256
 
@@ -38,7 +39,9 @@ class TextEncoder:
         if not fields["encoders"]:
             return cls(DEFAULT_BACKBONE, precision, device)
         named = (fields.get("recipe") or {}).get("backbone") or fields["encoders"][0].get("id")
-        return cls(hub_id(named or "") or model, precision, device)
+        # A folder that a recipe names may be gone, and the model has the same weights.
+        is_on_hub = named and "/" in named and hub_id(named)
+        return cls(named if is_on_hub else model, precision, device)
 
     @cached_property
     def name(self) -> str:
@@ -48,7 +51,7 @@ class TextEncoder:
             version: Any = [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files]
         else:
             version = _commit(self.source)
-        identity = json.dumps([self.source, version, EXTRA_LAYERS, NORMALIZE, MAX_TOKENS])
+        identity = json.dumps([self.source, version, LOWER_LAYER, NORMALIZE, MAX_TOKENS])
         return f"{xxh3_128_hexdigest(identity.encode())}-posts"
 
     def load(self) -> tuple[Any, Any]:
@@ -66,10 +69,11 @@ class TextEncoder:
     def _loaded(self) -> tuple[Any, Any]:
         from ..runtime.device import chosen_device, compute_dtype
 
-        encoder, tokenizer = self.load()
         device = chosen_device(self.device)
+        precision = self.precision if self.precision in ("fp32", "bf16") else "auto"
+        encoder, tokenizer = self.load()
         for parameter in encoder.parameters():
-            parameter.data = parameter.data.to(compute_dtype(self.precision, device))
+            parameter.data = parameter.data.to(compute_dtype(precision, device))
         return encoder.eval().to(device), tokenizer
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
@@ -89,11 +93,17 @@ class TextEncoder:
         def encoded(batch: list[int]) -> np.ndarray:
             padded = pad([token_ids[index] for index in batch], tokenizer.pad_token_id or 0)
             input_ids, mask = (tensor.to(encoder.device) for tensor in padded)
-            states = token_states(encoder, input_ids, mask, EXTRA_LAYERS)
+            states = token_states(encoder, input_ids, mask, extra_layers(encoder))
             return mean_pool(states.float(), mask).cpu().numpy()
 
         vectors = np.concatenate([*map_batches(encoded, batches, encoder.device)])
         return vectors[np.argsort(np.concatenate(batches))]
+
+
+def extra_layers(encoder: Any) -> list[int]:
+    """The layers that a vector has beside the last, as a head's settings name them."""
+    count = encoder.config.num_hidden_layers
+    return [round(LOWER_LAYER * count)] if count > 1 else []
 
 
 def _config_fields(source: str) -> dict[str, Any]:

@@ -4,6 +4,8 @@ A shard is one file that appears whole, so runs may be killed or may share the c
 towards the cache's cap, and a run that has read one no longer needs it.
 """
 
+import json
+import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +22,14 @@ from ..runtime.files import atomic_write, cache_root
 class Encoded(NamedTuple):
     vector: np.ndarray
     language: str
+
+
+class Listing(NamedTuple):
+    """Which vectors stand for a file of posts. `train` finds it by the name in a checked file."""
+
+    source: str
+    encoder_name: str
+    keys: list[int]
 
 
 def vector_key(text: str) -> int:
@@ -47,3 +57,17 @@ def write_vectors(encoder_name: str, entries: Mapping[int, Encoded]) -> None:
     shard = cache_root() / encoder_name / f"{xxh3_128_hexdigest(keys.tobytes())}.states"
     with atomic_write(shard) as temporary, temporary.open("wb") as file:
         np.savez(file, keys=keys, vectors=vectors, languages=languages)
+
+
+def write_listing(name: str, listing: Listing) -> None:
+    with atomic_write(cache_root() / "posts" / f"{name}.json") as temporary:
+        temporary.write_text(json.dumps(listing._asdict()))
+
+
+def read_listing(name: str) -> Listing | None:
+    if not re.fullmatch("v[0-9a-f]{16}", name):
+        return None
+    try:
+        return Listing(**json.loads((cache_root() / "posts" / f"{name}.json").read_bytes()))
+    except (OSError, ValueError):
+        return None

@@ -1,0 +1,165 @@
+"""One label's logistic regression, which starts from its description and example texts.
+
+    logit = b + a · likeness + w · features
+
+The likeness of a post to the description has a spread of 1 over the file. b, a and w have normal
+priors, so the description decides at first, and the answers more and more.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from ..decision.thresholds import expected_thresholds
+from .feature_space import FeatureSpace
+
+# Taking these off a description leaves its subject, without the manner of a description.
+EMPTY_DESCRIPTIONS = (
+    "The post is about something.",
+    "The writer says something.",
+    "This is a post on social media.",
+    "The writer talks about people.",
+    "A comment about the news.",
+    "The writer feels something.",
+    "An opinion about a group of people.",
+    "The text describes an event.",
+)
+FOLDS = 5
+
+
+class Normal(NamedTuple):
+    mean: float
+    spread: float
+
+
+INTERCEPT, LIKENESS, WEIGHT_SPREAD = Normal(-3.5, 1.0), Normal(0.8, 0.3), 2.0
+# How far the answers may shift and stretch the logits, about one near which most chosen rows lie.
+SHIFT_SPREAD, STRETCH_SPREAD, PIVOT = 0.5, 0.15, -1.0
+# Where the file's posts are not at hand, the checked rows stand in, of which many are positive.
+INTERCEPT_OF_CHOSEN, THRESHOLD_OF_CHOSEN = Normal(-1.0, 2.0), 0.2
+
+
+class Label(NamedTuple):
+    """With neither a description nor example texts, the name describes it."""
+
+    name: str
+    description: str = ""
+    examples: tuple[str, ...] = ()
+
+
+class Classifier(NamedTuple):
+    weights: np.ndarray
+    bias: float
+    threshold: float
+
+    def logits(self, features: np.ndarray) -> np.ndarray:
+        return features @ self.weights + self.bias
+
+
+@dataclass(frozen=True)
+class LabelPrior:
+    """A post's likeness is its features times `direction`. `examples` are features too."""
+
+    space: FeatureSpace
+    direction: np.ndarray
+    examples: np.ndarray
+    knows_file: bool = True
+
+    @classmethod
+    def of(
+        cls,
+        label: Label,
+        space: FeatureSpace,
+        encode: Callable[[Sequence[str]], np.ndarray],
+        knows_file: bool = True,
+    ) -> Self:
+        def standardised(direction: np.ndarray) -> np.ndarray:
+            return direction / ((space.posts @ direction).std() + 1e-6)
+
+        examples = space.features(encode(label.examples))
+        parts = [examples.mean(axis=0)] if label.examples else []
+        if label.description or not label.examples:
+            description = label.description or label.name.replace("_", " ")
+            described = space.features(encode([description, *EMPTY_DESCRIPTIONS]))
+            parts.append(described[0] - described[1:].mean(axis=0))
+            # Only the top layer, the second half, was trained to put like meanings together.
+            parts[-1][: len(space.mean) // 2] = 0
+        direction = standardised(np.sum([*map(standardised, parts)], axis=0))
+        return cls(space, direction, examples, knows_file)
+
+    def fit(self, features: np.ndarray, answers: np.ndarray) -> Classifier:
+        """From [rows, width] and their 1 or 0. The threshold is for the file, not for these rows.
+
+        Rows that were chosen by their features do not bias the chance of the label given those
+        features. So the scores are recalibrated on the rows, each left out in turn, and the
+        threshold is the one with the best F1 that those scores expect over the file's posts.
+        """
+        intercept = INTERCEPT if self.knows_file else INTERCEPT_OF_CHOSEN
+        features = np.vstack([features, self.examples])
+        truth = np.append(answers, np.ones(len(self.examples)))
+        likeness, ones = (features @ self.direction).astype(float), np.ones(len(truth))
+        inputs = np.column_stack(
+            [intercept.spread * ones, LIKENESS.spread * likeness, WEIGHT_SPREAD * features]
+        )
+        offsets = intercept.mean + LIKENESS.mean * likeness
+        found = _logistic_regression(inputs, truth, offsets)
+        bias = intercept.mean + intercept.spread * found[0]
+        weights = (LIKENESS.mean + LIKENESS.spread * found[1]) * self.direction
+        weights = weights + WEIGHT_SPREAD * found[2:]
+        if not self.knows_file:
+            return Classifier(weights.astype(np.float32), float(bias), THRESHOLD_OF_CHOSEN)
+
+        unseen = _left_out_logits(inputs, truth, offsets + inputs @ found)[: len(answers)]
+        terms = np.outer(unseen - PIVOT, [0, STRETCH_SPREAD]) + [SHIFT_SPREAD, 0]
+        shift, stretch = _logistic_regression(terms, answers, unseen) * [
+            SHIFT_SPREAD,
+            STRETCH_SPREAD,
+        ]
+        weights = ((1 + stretch) * weights).astype(np.float32)
+        bias = float(bias + shift + stretch * (bias - PIVOT))
+        scores = expit(self.space.posts @ weights + bias)[:, None]
+        [threshold] = expected_thresholds(scores, np.zeros((0, 1)), np.array([False]))
+        return Classifier(weights, bias, float(threshold))
+
+    def out_of_fold(
+        self, features: np.ndarray, answers: np.ndarray, folds: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's score and decision from a fit without its fold. Fold -1 is in every fit.
+
+        An answer may be -1, for a row that is only scored.
+        """
+        scores, decisions = np.full(len(folds), np.nan), np.zeros(len(folds), bool)
+        for fold in np.unique(folds[folds >= 0]):
+            rows, seen = folds == fold, (folds != fold) & (answers >= 0)
+            classifier = self.fit(features[seen], answers[seen])
+            scores[rows] = expit(classifier.logits(features[rows]))
+            decisions[rows] = scores[rows] >= classifier.threshold
+        return scores, decisions
+
+
+def _logistic_regression(inputs: np.ndarray, truth: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """The likeliest coefficients, under a standard normal prior."""
+
+    def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = offsets + inputs @ coefficients
+        value = np.logaddexp(0, logits).sum() - truth @ logits + coefficients @ coefficients / 2
+        return value, (expit(logits) - truth) @ inputs + coefficients
+
+    start = np.zeros(inputs.shape[1])
+    return minimize(loss, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-7}).x
+
+
+def _left_out_logits(inputs: np.ndarray, truth: np.ndarray, logits: np.ndarray) -> np.ndarray:
+    """Each row's logit had it been left out, by one step of Newton's method from the whole fit."""
+    curvature = (expit(logits) * expit(-logits)).clip(1e-6)
+    scaled = inputs * np.sqrt(curvature)[:, None]
+    rows, width = scaled.shape
+    if rows <= width:
+        leverage = 1 - np.linalg.inv(np.eye(rows) + scaled @ scaled.T).diagonal()
+    else:
+        leverage = (scaled @ np.linalg.inv(np.eye(width) + scaled.T @ scaled) * scaled).sum(axis=1)
+    return logits - leverage / (1 - leverage) * (truth - expit(logits)) / curvature
