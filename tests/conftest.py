@@ -7,7 +7,9 @@ import tempfile
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["HF_MODULES_CACHE"] = tempfile.mkdtemp()
 
+import socket
 import threading
+from contextlib import contextmanager
 
 import pytest
 import torch
@@ -120,6 +122,61 @@ def browser():
         pytest.skip("needs chromium or google-chrome on PATH")
     with sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=program)
+
+
+@pytest.fixture(scope="module")
+def start_server():
+    """Runs `polar serve` or `polar label` in a thread, on localhost whatever its `--host`."""
+    import uvicorn
+
+    run, running = uvicorn.Server.run, []
+
+    def stop(url):
+        [(server, thread)] = [started[1:] for started in running if started[0] == url]
+        server.should_exit = True
+        thread.join()
+
+    def in_thread(server, sockets):
+        thread = threading.Thread(target=run, args=[server, [sockets[0].dup()]], daemon=True)
+        running.append((f"http://127.0.0.1:{sockets[0].getsockname()[1]}", server, thread))
+        thread.start()
+
+    def start(*arguments):
+        create = socket.create_server
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(uvicorn.Server, "run", in_thread)
+            patch.setattr(socket, "create_server", lambda *_, **__: create(("127.0.0.1", 0)))
+            assert main([*map(str, arguments)]) == 0
+        return running[-1][0]
+
+    start.stop = stop
+    yield start
+    for _, server, _ in running:
+        server.should_exit = True
+    for _, _, thread in running:
+        thread.join()
+
+
+@pytest.fixture(scope="module")
+def open_page(browser):
+    """A tab that fails its test on a script's error, or on a request to anywhere else."""
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=30_000)
+
+    @contextmanager
+    def open_page(url, width=1200, **options):
+        with browser.new_context(viewport={"width": width, "height": 700}, **options) as context:
+            page, faults = context.new_page(), []
+            page.on("pageerror", faults.append)
+            page.on("console", lambda said: "Policy" in said.text and faults.append(said.text))
+            page.on("request", lambda asked: url in asked.url or faults.append(asked.url))
+            page.goto(url)
+            yield page
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+            assert not faults
+
+    return open_page
 
 
 @pytest.fixture

@@ -178,14 +178,40 @@ def test_a_space_runs_from_its_own_files(hub, polar, model_dir, tmp_path):
         cwd=tmp_path / "space",
     )
     assert run.returncode == 0, run.stderr
-    assert "political</bdi> ✓" in run.stdout
+    got = json.loads(run.stdout.splitlines()[-1])
+    assert got["address"] == ["0.0.0.0", 7860]
+    assert got["flagged"] == ["political"]
+    assert got["statuses"].pop("/page/labelling") == 404
+    assert {*got["statuses"].values()} == {200}
+    assert not got["has_labelling"]
+    assert "frame-ancestors" not in got["policy"]
 
 
-# The Space's app, up to where it would wait for visitors.
+# The Space's app on localhost, visited as through the Hub's proxy and frame.
 SPACE = """
-import gradio
-gradio.Blocks.launch = lambda blocks, **_: print(
-    next(own.fn for own in blocks.fns.values() if own.api_name == "score")("vote the day", "eng")
-)
+import json, os, socket, threading
+import httpx, uvicorn
+
+create, run, got = socket.create_server, uvicorn.Server.run, {}
+
+def on_localhost(address, **_):
+    got["address"] = address
+    return create(("127.0.0.1", 0))
+
+def visited(server, sockets):
+    threading.Thread(target=run, args=[server, sockets], daemon=True).start()
+    client = httpx.Client(base_url="http://127.0.0.1:%d" % sockets[0].getsockname()[1], timeout=60)
+    client.headers = {"Host": "you-a.space.test", "Sec-Fetch-Site": "cross-site"}
+    got["policy"] = client.get("/").raise_for_status().headers["Content-Security-Policy"]
+    client.headers.update({"Origin": "https://you-a.space.test", "Sec-Fetch-Site": "same-origin"})
+    routes = "/", "/static/main.js", "/static/base.css", "/docs", "/page/labelling"
+    got["statuses"] = {route: client.get(route).status_code for route in routes}
+    got["has_labelling"] = client.get("/page/about").json()["has_labelling"]
+    scored = client.post("/page/score", json={"text": "vote the day", "language": "eng"}).json()
+    got["flagged"] = [row["label"] for row in scored["labels"] if row["applies"]]
+    print(json.dumps(got), flush=True)
+    os._exit(0)
+
+socket.create_server, uvicorn.Server.run = on_localhost, visited
 import app
 """

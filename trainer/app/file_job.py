@@ -6,7 +6,6 @@ import os
 import time
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -90,14 +89,18 @@ class FileJob:
         table = file_table(self.file, self.read_options)
         self.menus["column"] = column_menu(table.columns)
         posts = InputFile(_stoppable(table), self.read_options, self.choices.language)
-        texts = filter(str.strip, map(posts.text, table.sample))
-        self.preview = [one_line(text, PREVIEW_CHARACTERS) for text in islice(texts, PREVIEW_POSTS)]
+        texts = [*filter(str.strip, map(posts.text, table.sample))]
+        if self.choices.encoding != "utf-8":
+            texts.sort(key=str.isascii)  # only the others show whether the encoding is right
+        self.preview = [one_line(text, PREVIEW_CHARACTERS) for text in texts[:PREVIEW_POSTS]]
         self.posts = posts
         task.advance(f"{self.file.name} is ready to be labelled.")
 
     def _label(self, task: Task) -> None:
         assert self.posts
-        labeller = FileLabeller(self.posts, self.model.loaded, {}, False, chunk=CHUNK)
+        labeller = FileLabeller(
+            self.posts, self.model.scorer, {}, False, chunk=CHUNK, turn=self.model.turn
+        )
         schema, count = labeller.schema(), self.posts.count
         spool, began = Path(self._folder.name, "added"), time.monotonic()
         task.advance(f"Labelled 0 of {count:,} rows.", 0, count)

@@ -5,8 +5,8 @@ from inspect import ismethod
 from threading import Lock
 from typing import Any
 
-from ..models.lazy_model import LazyModel
-from ..models.scorers import load_scorer
+from ..engine.lazy_model import LazyModel
+from ..engine.scorers import load_scorer
 from .tasks import check_stopped
 
 # A lock is not fair, so a thread pauses before its next turn, and one that waited gets in.
@@ -15,7 +15,7 @@ PAUSE_SECONDS = 0.001
 
 class ServedModel(LazyModel):
     """A tokenizer is not safe under concurrent calls. So each call to `loaded` takes the `turn`,
-    and a typed post waits for one batch of a file or a report, not for all of it."""
+    and a typed post waits for one batch of a report, not for all of it."""
 
     def __init__(self, source: str | None, precision: str = "auto", device: str = "auto") -> None:
         self.turn, self._loading, self._scorer = Lock(), Lock(), None

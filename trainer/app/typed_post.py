@@ -15,11 +15,11 @@ SHOWN_CHARACTERS = 300
 
 
 def scored_post(model: ServedModel, text: str, language: str) -> dict[str, Any]:
-    config, text = model.config, cell_text(text)
-    [result] = model.loaded.predict([text], language, None)
-    code = result["language"]
+    config, scorer, text = model.config, model.scorer, cell_text(text)
+    with model.turn:
+        [result] = scorer.predict([text], language, None)
+        why = reasons(scorer, text, code := result["language"], result["labels"])
     thresholds = config.threshold_table(None)[config.language_id(code)]
-    why = reasons(model.loaded, text, code, result["labels"])
     name = "unsure or other, so the pooled thresholds apply" if code == NO_LANGUAGE else ""
     return {
         "language": code,

@@ -10,7 +10,7 @@ const nextSignal = latestOnly();
 let setting, purpose;
 
 function note() {
-  if (purpose === "training") return "Most posts are those that teach most. The few drawn at random measure the result.";
+  if (purpose === "training") return "The model chooses most posts, to learn from. Only those drawn at random measure it.";
   const counted = setting.has_scores ? "" : " The report may give a narrower interval, since it also uses a model's scores.";
   return `Posts come at random, and the model's guess is hidden. Skipping the hard ones biases the rate.${counted}`;
 }

@@ -8,7 +8,10 @@ import { ask } from "./server.js";
 // S, U and E are taken.
 const LABEL_KEYS = "1234567890qwrtyiopadfghjklzxcvbnm";
 const WAIT_MS = 300;
+const DOUBLE_CLICK_MS = 350;
 const UNDO_STEPS = 500;
+const CONFLICT = "This post's answer was changed elsewhere, and that is kept. Answer again to replace it.";
+const WAITING = "Reading the first posts. The first run also downloads the encoder.";
 
 let setting, purpose;
 // The post in sight, the labels that are ticked for it, and whether it was asked before.
@@ -18,10 +21,11 @@ let changes = [];
 let isBusy = false, waiting;
 
 const isSingle = () => setting.labels.length === 1;
+const isOpen = (answer) => answer.values.includes(null) && !answer.skipped;
 
 function show(shown, note = "") {
   post = shown;
-  isEditing = Boolean(post) && (post.answer.skipped || !post.answer.values.includes(null));
+  isEditing = Boolean(post) && !isOpen(post.answer);
   const asked = byId("asked");
   asked.replaceChildren(...postNodes(post?.text ?? note));
   asked.dir = post?.direction ?? "ltr";
@@ -69,7 +73,7 @@ async function act(action) {
 
 async function showNext() {
   const next = await ask("GET", `labelling/next?purpose=${purpose}`);
-  show(next.post, next.is_waiting ? "Reading the first posts. The first run also downloads the encoder." : "No post is left.");
+  show(next.post, next.is_waiting ? WAITING : "No post is left.");
   if (!next.post && next.is_waiting) waiting = setTimeout(() => act(showNext), WAIT_MS);
 }
 
@@ -79,10 +83,10 @@ async function send(id, answer, before) {
     byId("saved").textContent = "";
     throw new Error(`That was not saved. ${error.message}`);
   });
-  const conflict = !result.is_saved && "This post's answer was changed elsewhere, and that is kept. Answer again to replace it.";
-  byId("saved").textContent = conflict ? "" : `Saved in ${setting.file}. ${result.post.place}, ${answer.values.includes(null) && !answer.skipped ? "undone" : described(answer)}.`;
-  if (conflict) show(result.post);
-  return { conflict, saved: result.post };
+  const what = isOpen(answer) ? "undone" : described(answer);
+  byId("saved").textContent = result.is_saved ? `Saved in ${setting.file}. ${result.post.place}, ${what}.` : "";
+  if (!result.is_saved) show(result.post);
+  return { conflict: result.is_saved ? null : CONFLICT, saved: result.post };
 }
 
 function keep(kept) {
@@ -103,6 +107,7 @@ function give(answer) {
 }
 
 const answerWith = (values) => give({ values: values.map(Number), skipped: false });
+const [yes, no] = [1, 0].map((value) => () => answerWith([value]));
 // A label that an earlier round answered keeps its answer.
 const skip = () => give({ values: isEditing ? ticks.map(() => null) : post?.answer.values, skipped: true });
 
@@ -141,9 +146,9 @@ function onKey(event) {
   const key = keyOf(event);
   // Enter presses a control that the Tab key has reached.
   if (key === "enter" && event.target.matches("button:not([aria-pressed]), a")) return;
-  const [yes, no] = [() => answerWith([1]), () => answerWith([0])];
   const toggles = setting.labels.map((_, n) => [LABEL_KEYS[n], () => toggle(n)]);
-  const own = isSingle() ? { y: yes, 1: yes, n: no, 0: no } : { ...Object.fromEntries(toggles), enter: () => answerWith(ticks) };
+  const several = { ...Object.fromEntries(toggles), enter: () => answerWith(ticks) };
+  const own = isSingle() ? { y: yes, 1: yes, n: no, 0: no } : several;
   const action = { ...own, s: skip, u: undo, e: edit, escape: cancel }[key];
   if (!action) return;
   event.preventDefault();
@@ -165,10 +170,15 @@ export async function startLabelTab() {
   byId("labels").append(...setting.labels.map(labelControl));
   byId("yes").hidden = byId("no").hidden = !isSingle();
   byId("save").hidden = isSingle();
-  const clicks = { yes: () => answerWith([1]), no: () => answerWith([0]), save: () => answerWith(ticks), skip, undo, edit, cancel };
+  const clicks = { yes, no, save: () => answerWith(ticks), skip, undo, edit, cancel };
+  let clickedAt = 0;
   for (const [id, action] of Object.entries(clicks)) {
-    // A double click's second half would fall on the next post.
-    byId(id).onclick = (event) => event.detail > 1 && id !== "undo" && event.pointerType === "mouse" ? null : action();
+    byId(id).onclick = (event) => {
+      // A double click's second half would answer the next post.
+      const isRepeat = event.detail > 1 && event.timeStamp - clickedAt < DOUBLE_CLICK_MS;
+      clickedAt = event.timeStamp;
+      if (!isRepeat) action();
+    };
   }
   // After a click, Enter must save, and not press that button again.
   for (const id of ["label", "label-tab"]) {

@@ -34,6 +34,7 @@ function startTabs(names) {
 function showModel(about) {
   byId("title").textContent = about.title;
   document.title = `${about.title} · polar-lda`;
+  byId("api").hidden = about.has_labelling;
   byId("notice").textContent = about.notice;
   for (const field of document.querySelectorAll(".language")) {
     field.hidden = about.languages.length < 2;

@@ -11,7 +11,7 @@ function clear(status = "The post's scores will show here.") {
   text.dir = directionOf(text.value);
   verdict.textContent = status;
   verdict.className = "";
-  byId("scored").hidden = true;
+  byId("scored").hidden = byId("legend").hidden = true;
   byId("scores").replaceChildren();
   say(byId("post-error"), null);
   return nextSignal();
@@ -43,7 +43,7 @@ function show(result) {
   say(byId("scored-language"), result.language_name && `Language: ${result.language_name}`);
   const others = result.labels.filter((label) => !label.applies);
   byId("scores").append(...[...flagged, ...others].map((label) => scoreItem(label, result.direction)));
-  byId("scored").hidden = false;
+  byId("scored").hidden = byId("legend").hidden = false;
 }
 
 function scoreItem(label, dir) {
