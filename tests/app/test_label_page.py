@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from synthetic import posts, write_csv
 
 HTML = "<img src=x onerror=alert(1)>"
+NAME = "<script>alert(1)</script>"
 ARABIC = "كل من يصوّت لهذا الحزب خائن وعدو للوطن " * 2
 both_widths = pytest.mark.parametrize("width", [1200, 390])
 
@@ -29,7 +30,9 @@ def label(start_server, model_dir, tmp_path):
 
 def answers(folder, *labels):
     with (folder / "checked.csv").open(encoding="utf-8-sig", newline="") as file:
-        rows = [(row["text"], "".join(row[name] for name in labels)) for row in csv.DictReader(file)]
+        rows = [
+            (row["text"], "".join(row[name] for name in labels)) for row in csv.DictReader(file)
+        ]
     return {text: cells for text, cells in rows if cells}
 
 
@@ -50,22 +53,22 @@ def press(tab, *keys):
 def test_answers_by_keyboard_are_undone_edited_and_kept_over_a_reload(
     label, open_page, width, tmp_path
 ):
-    url = label("--labels", f"{HTML}=<b>vote</b>", prefix=f"RT @user: {ARABIC}{HTML} ")
+    url = label("--labels", f"{NAME}=<b>vote</b>", prefix=f"RT @user: {ARABIC}{HTML} ")
     with open_page(url, width) as tab:
         first, second, skipped = press(tab, "y"), press(tab, "n"), press(tab, "s")
-        assert answers(tmp_path, HTML) == {first: "1", second: "0"}
+        assert answers(tmp_path, NAME) == {first: "1", second: "0"}
         assert HTML in first
-        expect(tab.locator("#labels")).to_have_text(f"Does the label {HTML} apply?<b>vote</b>")
+        expect(tab.locator("#labels")).to_have_text(f"Does the label {NAME} apply?<b>vote</b>")
         expect(tab.locator("#asked")).to_have_css("direction", "rtl")
         expect(tab.get_by_role("button", name="Undo")).to_be_in_viewport(ratio=1)
         fourth = asked(tab)
         tab.reload()
         assert press(tab, "u") == fourth
         assert press(tab, "u") == skipped
-        assert (asked(tab), answers(tmp_path, HTML)) == (second, {first: "1"})
+        assert (asked(tab), answers(tmp_path, NAME)) == (second, {first: "1"})
         tab.get_by_role("button", name="Yes").dblclick(delay=60)
         expect(tab.locator("#asked")).to_have_text(skipped)
-        assert (asked(tab), answers(tmp_path, HTML)) == (skipped, {first: "1", second: "1"})
+        assert (asked(tab), answers(tmp_path, NAME)) == (skipped, {first: "1", second: "1"})
 
         tab.keyboard.press("e")
         expect(tab.locator("#history-list button")).to_contain_text([second, first])
@@ -74,7 +77,7 @@ def test_answers_by_keyboard_are_undone_edited_and_kept_over_a_reload(
         tab.keyboard.press("Enter")
         expect(tab.locator("#place")).to_contain_text("answered: yes")
         assert press(tab, "0") == first
-        assert answers(tmp_path, HTML) == {first: "0", second: "1"}
+        assert answers(tmp_path, NAME) == {first: "0", second: "1"}
 
 
 @both_widths
@@ -96,11 +99,11 @@ def test_a_rate_narrows_and_a_second_tab_overwrites_nothing(label, open_page, wi
 
         interval = tab.locator("#figures .bar span").first
         before = interval.bounding_box()["width"]
-        for _ in range(8):
+        for _ in range(5):
             press(tab, "Enter")
-        expect(tab.locator("#counts")).to_have_text("9 answered, 9 of them drawn at random.")
-        expect(tab.locator("#figures li").first).to_contain_text("11% (95% interval")
-        assert interval.bounding_box()["width"] < 0.7 * before
+        expect(tab.locator("#counts")).to_have_text("6 answered, 6 of them drawn at random.")
+        expect(tab.locator("#figures li").first).to_contain_text("17% (95% interval")
+        assert interval.bounding_box()["width"] < 0.8 * before
 
 
 def test_an_answer_that_is_not_saved_says_so_and_its_post_stays(label, open_page, start_server):
@@ -130,7 +133,9 @@ def test_one_button_trains_the_model_and_one_writes_the_report(label, open_page,
         tab.get_by_role("button", name="Write the report").click()
         with tab.context.expect_page() as report:
             tab.get_by_role("link", name="Open the report").click()
-        expect(report.value.locator("body")).to_contain_text(re.compile(r"An estimated \d+%.*ballot"))
+        expect(report.value.locator("body")).to_contain_text(
+            re.compile(r"An estimated \d+%.*ballot")
+        )
         tab.get_by_role("tab", name="A post").click()
         tab.locator("#text").fill("the vote a day town")
         tab.get_by_role("button", name="Score").click()

@@ -154,7 +154,10 @@ def test_a_windows_csv_is_read_by_menus_and_comes_back_as_the_command_labels_it(
 ):
     texts = [f"café {HTML} {row['text']}" for row in posts(20, seed=5)]
     (file := tmp_path / "new.csv").write_bytes(
-        "".join(f"{text};{n}\n" for text, n in [("text", "note"), *zip(texts, ["=1+1"] * 20, strict=True)]).encode("cp1252")
+        "".join(
+            f"{text};{n}\n"
+            for text, n in [("text", "note"), *zip(texts, ["=1+1"] * 20, strict=True)]
+        ).encode("cp1252")
     )
     upload(tab, file)
     expect(tab.get_by_role("alert")).to_have_text(re.compile(r"^new.csv is not in[^-]*UTF-8[^-]*$"))

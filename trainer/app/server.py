@@ -1,21 +1,19 @@
 """Putting the page, the HTTP API and the guards together, and listening."""
 
-import asyncio
 import logging
 import socket
 from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
-from importlib import import_module
 from importlib.util import find_spec
 
 import uvicorn
 from fastapi import FastAPI
 from starlette.routing import Route
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from modeling_polar.errors import PolarError
 
 from .api_key import chosen_key
+from .gradio_on_demand import GradioOnDemand
 from .http_api import api_app
 from .other_sites import RefuseOtherSites, is_loopback
 from .page import Page
@@ -44,7 +42,7 @@ def serve(
     app = api_app(model.scorer, title, api_key, max_queue)
     model.turn, closing = app.state.turn, AsyncExitStack()
     if find_spec("gradio"):
-        gradio = _GradioOnDemand(model, closing)
+        gradio = GradioOnDemand(model, closing)
         app.routes.extend(Route(path, gradio) for path in ("/config", "/gradio_api/{path:path}"))
     run(app, Page(model, title), closing, host, port, allowed_hosts)
 
@@ -94,20 +92,3 @@ def _listener(host: str, port: int | None) -> socket.socket:
     raise PolarError(
         f"The server cannot listen on {host}, port {number}: {cause}.\nGive another --port."
     )
-
-
-class _GradioOnDemand:
-    """Gradio takes seconds to import, so that waits for the first request of a Gradio client."""
-
-    def __init__(self, model: ServedModel, closing: AsyncExitStack) -> None:
-        self.model, self.closing, self.starting = model, closing, asyncio.Lock()
-        self.app: ASGIApp | None = None
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async with self.starting:
-            if self.app is None:
-                module = await asyncio.to_thread(import_module, ".gradio_routes", __package__)
-                app = module.gradio_app(self.model)
-                await self.closing.enter_async_context(app.router.lifespan_context(app))
-                self.app = app
-        await self.app(scope, receive, send)

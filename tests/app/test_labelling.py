@@ -1,0 +1,227 @@
+"""What `polar label` asks, and what it does to the checked file."""
+
+import csv
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from python_calamine import CalamineWorkbook
+from synthetic import posts, write_csv
+from xlsxwriter import Workbook
+
+from modeling_polar import PolarError
+from polar_trainer.app.answer_sheet import Answer
+from polar_trainer.app.labelling_setup import first_purpose, open_labelling
+from polar_trainer.app.live_figures import live_figures
+from polar_trainer.app.served_model import ServedModel
+from polar_trainer.data.columns import ReadOptions
+from polar_trainer.reports.percentages import bounds, percent
+from polar_trainer.sampling.posts import Posts
+from polar_trainer.teaching import post_vectors, text_encoder
+
+ROOT = Path(__file__).parents[2]
+YES, NO = Answer((1,)), Answer((0,))
+
+
+@pytest.fixture
+def file(tmp_path):
+    rows = [{"id": row["id"], "text": row["text"]} for row in posts(150, seed=3)]
+    return write_csv(tmp_path / "posts.csv", rows)
+
+
+@pytest.fixture
+def opened(model_dir):
+    running = []
+
+    def opened(file, checked, *labels):
+        read = Posts.open([file], ReadOptions(), None)
+        running.append(open_labelling(checked, read, ServedModel(str(model_dir)), labels, []))
+        return running[-1]
+
+    yield opened
+    for labelling in running:
+        labelling.learning.stop()
+
+
+def answer(labelling, purpose, count=1):
+    """By the word that gives the label away. Returns the entries that were asked."""
+    asked, deadline = [], time.monotonic() + 60
+    while len(asked) < count:
+        assert time.monotonic() < deadline, labelling.learning.error
+        if entry := labelling.next(purpose):
+            text = labelling.posts.file.text(labelling.sheet.post_rows[entry.pick.post][1])
+            assert labelling.answer(entry.id, YES if "vote" in text else NO, entry.answer)
+            asked.append(entry)
+    return asked
+
+
+def csv_rows(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def sheet_rows(path):
+    return CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".jsonl", ".parquet"])
+def test_the_live_rate_is_the_reports_after_a_restart_and_both_purposes(
+    suffix, file, opened, polar, model_dir, tmp_path
+):
+    scored, checked = tmp_path / "scored.csv", tmp_path / f"checked{suffix}"
+    assert polar("predict", file, "--model", model_dir, "--out", scored)[0] == 0
+    asked = answer(opened(scored, checked, "Political"), "training", 12)
+    asked += answer(labelling := opened(scored, checked), "estimate", 12)
+    assert len({entry.pick.post for entry in asked}) == 24
+    assert not [name for name in labelling.sheet.file.columns if name.startswith(("score", "pred"))]
+    assert not [*tmp_path.glob("original*")]
+
+    flags = "--model", model_dir, "--out", tmp_path / "r.html", "--json", tmp_path / "r.json"
+    assert polar("report", scored, "--checked", checked, "--examples", 0, *flags)[0] == 0
+    rate = json.loads((tmp_path / "r.json").read_text())["labels"]["political"]["estimate"]
+    [shown] = live_figures(labelling, "estimate")["labels"]
+    assert shown["interval"] == pytest.approx([rate["rate"], rate["low"], rate["high"]])
+    assert shown["headline"] == f"{percent(rate)} (95% interval {bounds(rate)}%)"
+
+
+def test_a_chosen_post_enters_a_rate_only_when_its_turn_comes(file, opened, tmp_path):
+    labelling = opened(file, checked := tmp_path / "checked.csv", "ballot=vote")
+    chosen = {entry.pick.post for entry in answer(labelling, "training", 18)}
+    labelling.next("estimate")
+    twins = [e for e in labelling.entries() if e.pick.chance and e.pick.post in chosen]
+    assert sum(entry.answer.is_open for entry in twins) > 1
+    assert not chosen & {entry.pick.post for entry in answer(labelling, "estimate", 50)}
+    assert not any(labelling.entry(twin.id).answer.is_open for twin in twins)
+
+    twin = labelling.entry(twins[0].id)
+    assert labelling.answer(twin.id, other := YES if twin.answer == NO else NO, twin.answer)
+    cells = [row["ballot"] for row in csv_rows(checked) if row["id"] == f"3-{twin.pick.post}"]
+    assert cells == [str(other.values[0])] * 2
+
+
+def test_a_sorted_sample_is_asked_in_the_same_order_and_skips_widen_the_rate(
+    file, opened, polar, model_dir, tmp_path
+):
+    first, second = tmp_path / "first.csv", tmp_path / "second.csv"
+    polar("sample", file, "--model", model_dir, "--labels", "ballot", "--size", 40, "--out", first)
+    write_csv(second, sorted(csv_rows(first), key=lambda row: "vote" not in row["text"]))
+    labelling = opened(file, first)
+    assert first_purpose(labelling, ServedModel(str(model_dir))) == "estimate"
+    asked = [entry.id for entry in answer(labelling, "estimate", 10)]
+    assert [entry.id for entry in answer(opened(file, second), "estimate", 10)] == asked
+
+    for _ in range(10):
+        entry = labelling.next("estimate")
+        labelling.answer(entry.id, Answer((None,), skipped=True), entry.answer)
+    figures = live_figures(opened(file, first), "estimate")
+    assert figures["counts"] == "10 answered, 10 of them drawn at random. 10 skipped."
+    [shown] = figures["labels"]
+    low, high = map(float, shown["sentences"][0].split()[-1].rstrip("%.").split("–"))
+    assert low <= 100 * shown["interval"].low + 0.5
+    assert high > 100 * shown["interval"].high
+
+
+def test_a_workbook_from_excel_is_continued_and_nothing_in_it_is_lost(opened, tmp_path):
+    before = [
+        [*row, f"remark {n}"] for n, row in enumerate(sheet_rows(ROOT / "examples/checked.xlsx"))
+    ]
+    column = before[0].index("political")
+    before[5][column] = ""
+    with Workbook(
+        checked := tmp_path / "checked.xlsx", {"default_date_format": "d mmm yy"}
+    ) as book:
+        sheet = book.add_worksheet("Answers")
+        for row, cells in enumerate(before):
+            sheet.write_row(row, 0, cells)
+        book.add_worksheet("Notes").write(0, 0, "Mine")
+    original = checked.read_bytes()
+    labelling = opened(ROOT / "examples/export.xlsx", checked)
+    assert labelling.sheet.labels == ["polarization", "political", "religious"]
+    assert checked.read_bytes() == original
+
+    entry = labelling.next("estimate")
+    assert (entry.row, entry.answer.values[1]) == (4, None)
+    values = entry.answer.values
+    assert labelling.answer(entry.id, Answer((values[0], 1, values[2])), entry.answer)
+    before[5][column] = 1
+    assert sheet_rows(checked) == before
+    assert (tmp_path / "original-checked.xlsx").read_bytes() == original
+    assert "original-checked.xlsx" in live_figures(labelling, "estimate")["notes"][0]
+
+
+def test_an_edit_made_meanwhile_is_kept_and_a_failed_save_confirms_nothing(
+    file, opened, tmp_path, monkeypatch
+):
+    labelling = opened(file, checked := tmp_path / "checked.csv", "political")
+    answer(labelling, "estimate", 2)
+    rows = [row | {"remark": "mine"} for row in reversed(csv_rows(checked))]
+    write_csv(checked, rows)
+    answer(labelling, "estimate")
+    assert [(row["id"], row["remark"]) for row in csv_rows(checked)] == [
+        (row["id"], "mine") for row in rows
+    ]
+
+    entry = labelling.next("estimate")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", lambda _: os.close(-1))
+        with pytest.raises(PolarError, match="could not be saved"):
+            labelling.answer(entry.id, YES, entry.answer)
+    assert labelling.next("estimate") == entry
+    answer(labelling, "estimate")
+    assert sum(bool(row["political"]) for row in csv_rows(checked)) == 4
+
+    checked.write_text(broken := "text,sample_key\nsomething else,1\n")
+    for _ in range(2):
+        with pytest.raises(PolarError, match="sample_posts"):
+            labelling.answer(entry.id, YES, NO)
+    assert checked.read_text() == broken
+
+
+def test_teaching_begins_before_all_posts_are_encoded(opened, tmp_path, monkeypatch):
+    rows = [{"text": f"{row['text']} comet"} for row in posts(400, seed=11)]
+    labelling = opened(write_csv(tmp_path / "many.csv", rows), tmp_path / "c.csv", "ballot=vote")
+    vectors, encode = labelling.learning.vectors, post_vectors.PostVectors._advance
+
+    def stop_after_a_chunk(vectors):
+        encode(vectors)
+        vectors._stopping.set()
+
+    monkeypatch.setattr(post_vectors.PostVectors, "_advance", stop_after_a_chunk)
+    answer(labelling, "training", 3)
+    assert live_figures(labelling, "training")["encoded"] == [vectors.done, vectors.total]
+    assert vectors.done < vectors.total
+
+
+def test_checking_a_rate_encodes_nothing(file, opened, tmp_path, monkeypatch):
+    monkeypatch.setattr(text_encoder.TextEncoder, "encode", None)
+    labelling = opened(file, tmp_path / "checked.csv", "political")
+    answer(labelling, "estimate", 2)
+    assert not labelling.learning.has_started
+
+
+def test_a_file_that_is_not_its_own_is_refused_and_left_alone(file, polar, model_dir, tmp_path):
+    other = shutil.copy(file, tmp_path / "other.csv")
+    for checked, labels, cause in [
+        (file, [], "is the input file"),
+        (other, [], "not from polar sample or polar label"),
+        (tmp_path / "checked.ods", [], "format"),
+        (tmp_path / "new.csv", ["--labels", "text=the post"], "cannot be called"),
+        (tmp_path / "new.csv", ["--labels", "sample_row"], "cannot be called"),
+    ]:
+        code, _, message = polar("label", file, "--checked", checked, "--model", model_dir, *labels)
+        assert (code, "--out" in message) == (2, False)
+        assert cause in message
+    assert other.read_bytes() == file.read_bytes()
+
+
+def test_a_killed_server_loses_no_confirmed_answer(file, model_dir):
+    script = ROOT / "scripts/kill_labelling.py"
+    command = [sys.executable, script, file, "--model", model_dir, "--kills", "3"]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    assert run.stdout.endswith(" confirmed answers, 0 lost.\n")
