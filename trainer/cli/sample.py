@@ -1,10 +1,13 @@
-"""Draw posts for a person to check, so that a report can estimate the true rates."""
+"""Draw posts for a person to check, to estimate true rates or to teach a new label."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from modeling_polar.errors import PolarError
+
 from ..runtime.shell import quoted
+from ..runtime.terminal import shown
 from . import options
 
 if TYPE_CHECKING:
@@ -12,6 +15,8 @@ if TYPE_CHECKING:
 
     from ..sampling.checked_rows import CheckedRows
     from ..sampling.new_sample import NewSample
+    from ..sampling.posts import Posts
+    from ..tables.table import Table
 
 GROUPS_SHOWN = 12
 
@@ -24,18 +29,23 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--for",
         dest="purpose",
-        choices=["estimate"],
+        choices=["estimate", "training"],
         default="estimate",
-        help="estimate draws at random, with known chances",
+        help="estimate draws at random, with known chances; training picks what teaches most",
     )
     options.add_list(parser, "--labels", "NAME[=DESCRIPTION]", "to check (default: the model's)")
-    add_checked(parser, "earlier samples, which this one adds to")
+    add_example(parser)
+    add_checked(parser, "earlier samples, which this one adds to or learns from")
     options.add_list(parser, "--by", "COLUMN", "draw enough posts for each value of this column")
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
     options.add_model(parser)
     options.add_language(parser)
     options.add_cut(parser)
     options.add_read_options(parser)
+
+
+def add_example(parser: ArgumentParser) -> None:
+    options.add_list(parser, "--example", "NAME=TEXT", "a text that has this label, to start from")
 
 
 def add_checked(parser: ArgumentParser, help: str) -> None:
@@ -60,11 +70,7 @@ def next_command(command: str, args: Namespace, checked: list[Path]) -> str:
 
 def run(args: Namespace) -> None:
     from ..data.columns import ReadOptions
-    from ..data.glossary import glossary_entry
-    from ..engine.lazy_model import LazyModel
-    from ..sampling.checked_rows import open_checked, read_checked
-    from ..sampling.new_sample import check_replaceable, labels_to_check, new_sample
-    from ..sampling.post_scores import LANGUAGE, named_groups, score_posts
+    from ..sampling.checked_rows import open_checked
     from ..sampling.posts import Posts
     from ..tables.formats import check_destination, checked_format
 
@@ -75,6 +81,23 @@ def run(args: Namespace) -> None:
     tables = [open_checked(file, posts) for file in args.checked]
     for source in *options.files(args), *args.checked:
         check_destination(args.out, source)
+    if args.purpose == "training":
+        _choose_for_training(args, posts, tables)
+    else:
+        _draw_for_estimate(args, posts, tables)
+
+
+def _draw_for_estimate(args: Namespace, posts: "Posts", tables: "list[Table]") -> None:
+    from ..data.glossary import glossary_entry
+    from ..engine.lazy_model import LazyModel
+    from ..sampling.checked_rows import read_checked
+    from ..sampling.new_sample import check_replaceable, labels_to_check, new_sample
+    from ..sampling.post_scores import LANGUAGE, named_groups, score_posts
+
+    if args.example:
+        raise PolarError(
+            "Example texts guide no random draw.\nAdd --for training, or leave them out."
+        )
     groups, by_language = named_groups(posts, args.by)
     model = LazyModel(args.model, args.precision, args.device)
     earlier = read_checked(tables, posts, model.config.labels, args.random_sample)
@@ -96,6 +119,57 @@ def run(args: Namespace) -> None:
         if definition := given or glossary_entry(model.config, label)["definition"]:
             print(f"  {label}: {definition}")
     print(f"\nThen run: {next_command('report', args, [*args.checked, args.out])}")
+
+
+def _choose_for_training(args: Namespace, posts: "Posts", tables: "list[Table]") -> None:
+    from ..data.glossary import glossary_entry
+    from ..engine.lazy_model import LazyModel
+    from ..sampling.new_sample import check_replaceable
+    from ..teaching.learner import Learner
+    from ..teaching.quality import quality
+    from ..teaching.taught_rows import read_taught
+    from ..teaching.text_encoder import TextEncoder
+    from ..teaching.training_sample import encoded_posts, warn_of_answers, write_training_sample
+
+    if args.by or args.random_sample:
+        raise PolarError("--by and --random-sample are for rates.\nLeave them out for training.")
+    if args.size < 1:
+        raise PolarError("A sample's size is 1 or more.")
+    config = LazyModel(args.model, args.precision, args.device).config
+    is_unnamed = args.model and not (args.labels or args.example or tables)
+    taught = read_taught(tables, posts, config.labels if is_unnamed else args.labels, args.example)
+    taught.labels = [
+        label._replace(
+            description=label.description or glossary_entry(config, label.name)["definition"]
+        )
+        for label in taught.labels
+    ]
+    check_replaceable(args.out, posts, [label.name for label in taught.labels])
+    warn_of_answers(taught)
+    encoder = TextEncoder.of_model(args.model, args.precision, args.device)
+    learner = Learner(encoded_posts(posts, encoder), taught.labels)
+    count = write_training_sample(args.out, posts, learner, taught, args.size)
+
+    print(f"{count:,} of the {len(posts):,} posts are in {args.out}, those that teach most first.")
+    print("They are not a fair sample, and enter no rate.\n")
+    print("Write 1 or 0 under each label. An empty cell is not checked.")
+    is_random = any(chance for _, chance in taught.picks)
+    judged = quality(learner, taught.answers, taught.picks) if is_random else {}
+    for name, description, _ in taught.labels:
+        given = [answers[name] for answers in taught.answers.values() if name in answers]
+        lines = [f"  {name}: {description}".removesuffix(": ")]
+        lines += [f"So far {sum(given)} of {len(given)} answers are 1."] * bool(given)
+        print("\n    ".join(map(shown, lines + (judged[name].sentences if judged else []))))
+    files = [*args.checked, args.out]
+    more = f"{next_command('sample', args, files)} --for training --size {args.size}"
+    print(f"\nThen choose more: {more} --out {quoted(str(_next_name(args.out)))}")
+    print(f"Or train: polar train {' '.join(quoted(str(file)) for file in files)} --out model")
+
+
+def _next_name(out: Path) -> Path:
+    stem, dot, suffixes = out.name.partition(".")
+    start = stem.rstrip("0123456789")
+    return out.with_name(f"{start}{int(stem.removeprefix(start) or 1) + 1}{dot}{suffixes}")
 
 
 def _print_margins(

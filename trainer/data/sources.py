@@ -17,7 +17,7 @@ from .columns import ReadOptions
 from .downloads import PUBLISHERS, benchmark_files
 from .several_files import files_table
 
-# A path, a benchmark's name or a Hub id; or a DataFrame, a Dataset or a DatasetDict.
+# A path or several `Path`s, a benchmark's name or a Hub id; or a DataFrame, Dataset or DatasetDict.
 DataSource = Any
 
 SPLIT_NAMES = {
@@ -41,6 +41,8 @@ def split_tables(
     its place even if a twin under other ids has its labels.
     """
     names = next((names for names in SPLIT_NAMES.values() if split in names), (split,))
+    if isinstance(data, list) and data and all(isinstance(one, os.PathLike) for one in data):
+        return [file_table(Path(one), read_options) for one in data]
     if not isinstance(data, str | os.PathLike):
         from .in_memory import memory_tables
 

@@ -11,7 +11,6 @@ import torch
 from torch import Tensor, nn
 
 from modeling_polar.encoders import token_states
-from modeling_polar.normalization import STEPS
 from modeling_polar.tokenization import tokenize
 
 from ..runtime.device import native_precision

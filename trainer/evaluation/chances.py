@@ -17,6 +17,8 @@ logger = logging.getLogger(__name__)
 
 CHANCE, SIZE, DRAW = "sample_chance", "sample_size", "sample_draw"
 AFTER = " after "
+# The draw of a row that was chosen for training, and has no chance.
+CHOSEN = "chosen"
 
 
 class Draw(NamedTuple):

@@ -6,6 +6,8 @@ from typing import Any
 
 # The first row is the header.
 Grid = list[list[str]]
+# With fewer positives, the 95% interval of an F1 covers about half of its range or more.
+LEAST_POSITIVES = 10
 
 
 def score_grid(report: Mapping[str, Any]) -> Grid:
@@ -19,6 +21,23 @@ def score_grid(report: Mapping[str, Any]) -> Grid:
             [language, *(f1.get(label, "") for label in labels), f"{scores['macro_f1']:.3f}"]
         )
     return grid
+
+
+def interval_grid(report: Mapping[str, Any], intervals: Mapping[str, Any]) -> Grid:
+    """`score_grid` with each F1's bounds, and a * where it rests on too few positives."""
+    header, *rows = score_grid(report)
+    for row in rows:
+        scores, bounds = report["languages"][row[0]]["labels"], intervals["languages"][row[0]]
+        for column, label in enumerate(header[1:-1], 1):
+            if label in scores:
+                mark = "*" if scores[label]["support"] < LEAST_POSITIVES else " "
+                row[column] += f" {bounds_text(bounds['labels'][label])}{mark}"
+        row[-1] += f" {bounds_text(bounds['macro_f1'])} "
+    return [header, *rows]
+
+
+def bounds_text(bounds: Sequence[float]) -> str:
+    return f"[{bounds[0]:.2f}, {bounds[1]:.2f}]"
 
 
 def confusion_grid(confusion: Mapping[str, Mapping[str, int]]) -> Grid:

@@ -53,38 +53,51 @@ class NewSample:
         }
 
     def kept_columns(self) -> list[int]:
-        """Those of the posts, less the model's guesses and any earlier answers for these labels."""
-        table, labels = self.posts.table, [*self.labels]
-        hidden = prediction_columns(table, labels) | {column_named(table, n) for n in labels}
-        return [index for index in range(len(table.columns)) if index not in hidden]
+        return kept_columns(self.posts, [*self.labels])
 
     def write(self, out: Path) -> None:
-        table, kept, added = self.posts.table, self.kept_columns(), self.added_columns()
-        schema = table.schema or pa.schema([(name, pa.string()) for name in table.columns])
-        fields = [schema.field(index) for index in kept]
-        for name, cells in added.items():
-            fields.append(
-                pa.field(name, pa.int8() if name in self.labels else pa.array(cells).type)
-            )
-        found = self.posts.rows_at(self.rows)
-        rows = (
-            [*(found[row][1][index] for index in kept), *cells]
-            for row, *cells in zip(self.rows, *added.values(), strict=True)
+        write_checked(out, self.posts, self.rows, [*self.labels], self.added_columns())
+
+
+def kept_columns(posts: Posts, labels: Sequence[str]) -> list[int]:
+    """Those of the posts, less the model's guesses and any earlier answers for these labels."""
+    table = posts.table
+    hidden = prediction_columns(table, labels) | {column_named(table, name) for name in labels}
+    return [index for index in range(len(table.columns)) if index not in hidden]
+
+
+def write_checked(
+    out: Path, posts: Posts, rows: list[int], labels: Sequence[str], added: Mapping[str, list[Any]]
+) -> None:
+    """The posts with these numbers, and after their own columns the `added` ones."""
+    table, kept = posts.table, kept_columns(posts, labels)
+    schema = table.schema or pa.schema([(name, pa.string()) for name in table.columns])
+    fields = [schema.field(index) for index in kept]
+    for name, cells in added.items():
+        fields.append(pa.field(name, pa.int8() if name in labels else pa.array(cells).type))
+    found = posts.rows_at(rows)
+    written = (
+        [*(found[row][1][index] for index in kept), *cells]
+        for row, *cells in zip(rows, *added.values(), strict=True)
+    )
+    # A person fills it in Excel.
+    style = Style(byte_order_mark=True, formulas_as_text=True)
+    write_table(out, pa.schema(fields), written, style)
+
+
+def check_not_a_sample(posts: Posts) -> None:
+    if column_named(posts.table, CHANCE) is not None:
+        raise PolarError(
+            f"{posts.table.name} is itself a sample.\n"
+            f"Give the file that it was drawn from, and add: --checked {posts.table.name}"
         )
-        # A person fills it in Excel.
-        style = Style(byte_order_mark=True, formulas_as_text=True)
-        write_table(out, pa.schema(fields), rows, style)
 
 
 def labels_to_check(
     typed: Sequence[str], scored: Sequence[str], earlier: CheckedRows, posts: Posts
 ) -> dict[str, str]:
     """From `NAME` or `NAME=DEFINITION`. By default those answered so far, or else all `scored`."""
-    if column_named(posts.table, CHANCE) is not None:
-        raise PolarError(
-            f"{posts.table.name} is itself a sample.\n"
-            f"Give the file that it was drawn from, and add: --checked {posts.table.name}"
-        )
+    check_not_a_sample(posts)
     spellings, labels = {name_key(name): name for name in [*earlier.values, *scored]}, {}
     for item in typed or earlier.values or scored:
         name, _, definition = map(str.strip, item.partition("=") if typed else (item, "", ""))

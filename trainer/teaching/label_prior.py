@@ -38,7 +38,7 @@ class Normal(NamedTuple):
 
 INTERCEPT, LIKENESS, WEIGHT_SPREAD = Normal(-3.5, 1.0), Normal(0.8, 0.3), 2.0
 # How far the answers may shift and stretch the logits, about one near which most chosen rows lie.
-SHIFT_SPREAD, STRETCH_SPREAD, PIVOT = 0.5, 0.15, -1.0
+RECALIBRATION_SPREADS, PIVOT = (0.5, 0.15), -1.0
 # Where the file's posts are not at hand, the checked rows stand in, of which many are positive.
 INTERCEPT_OF_CHOSEN, THRESHOLD_OF_CHOSEN = Normal(-1.0, 2.0), 0.2
 
@@ -114,11 +114,8 @@ class LabelPrior:
             return Classifier(weights.astype(np.float32), float(bias), THRESHOLD_OF_CHOSEN)
 
         unseen = _left_out_logits(inputs, truth, offsets + inputs @ found)[: len(answers)]
-        terms = np.outer(unseen - PIVOT, [0, STRETCH_SPREAD]) + [SHIFT_SPREAD, 0]
-        shift, stretch = _logistic_regression(terms, answers, unseen) * [
-            SHIFT_SPREAD,
-            STRETCH_SPREAD,
-        ]
+        terms = np.column_stack([np.ones(len(unseen)), unseen - PIVOT]) * RECALIBRATION_SPREADS
+        shift, stretch = _logistic_regression(terms, answers, unseen) * RECALIBRATION_SPREADS
         weights = ((1 + stretch) * weights).astype(np.float32)
         bias = float(bias + shift + stretch * (bias - PIVOT))
         scores = expit(self.space.posts @ weights + bias)[:, None]

@@ -62,9 +62,9 @@ class PostVectors:
         vectors.remember()
         return vectors
 
-    def encode(self, advance: Callable[[int], object] = int) -> None:
-        """All that are missing. `advance` is told how many more are `done`."""
-        while (start := self.done) < self.total and not self._stopping.is_set():
+    def encode(self, advance: Callable[[int], object] = int, count: int = MOST_POSTS) -> None:
+        """Until `count` or all are `done`. `advance` is told how many more are."""
+        while (start := self.done) < min(count, self.total) and not self._stopping.is_set():
             chunk = self.order[start : start + (CHUNK if start else FIRST_CHUNK)]
             self._add({int(self.keys[post]): self.texts[post] for post in chunk})
             self._advance()

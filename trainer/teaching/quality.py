@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..evaluation.score_tables import LEAST_POSITIVES
 from ..evaluation.trained_rows import text_keys
 from ..sampling.checked_rows import CheckedRows
-from ..sampling.f1_interval import LEAST_POSITIVES, f1_interval
+from ..sampling.f1_interval import f1_interval
 from ..sampling.intervals import ALPHA, Interval, weighted_share
 from .label_prior import FOLDS
 from .learner import Answers, Learner

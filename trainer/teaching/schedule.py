@@ -1,16 +1,16 @@
 """Which posts are asked about, chosen or at random, and the record of that in a checked file."""
 
-import json
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from ..evaluation.chances import CHANCE, DRAW, SIZE, Chance
-from ..sampling.checked_rows import DEFINITION, KEY, POSTS, ROW, CheckedRows, post_key
+from ..evaluation.chances import CHANCE, CHOSEN, DRAW, SIZE, Chance
+from ..sampling.checked_rows import KEY, POSTS, ROW, CheckedRows, post_key
 from ..sampling.new_sample import new_sample
 from ..sampling.posts import Posts
 from .learner import Fit, Label, Learner
+from .stored_labels import label_cells
 
-CHOSEN, EXAMPLES, VECTORS = "chosen", "sample_examples_", "sample_vectors"
+VECTORS = "sample_vectors"
 # One post in this many is drawn at random, once the learner has had a few to guide the draw.
 RANDOM_EVERY, FIRST_CHOSEN = 5, 20
 LEAST_DRAW = 10
@@ -48,7 +48,7 @@ def draw_random(
 
 def sample_cells(posts: Posts, learner: Learner, pick: Pick, place: int) -> dict[str, Any]:
     """A row's bookkeeping, with None for an empty cell. `place` is the post's row in its file."""
-    chance, labels = pick.chance, learner.labels
+    chance = pick.chance
     return {
         ROW: place,
         CHANCE: chance and chance.value,
@@ -57,10 +57,5 @@ def sample_cells(posts: Posts, learner: Learner, pick: Pick, place: int) -> dict
         DRAW: chance.draw.cell() if chance else CHOSEN,
         KEY: post_key(posts, pick.post),
         VECTORS: learner.vectors.name,
-        **{DEFINITION + name: text for name, text, _ in labels if text},
-        **{
-            EXAMPLES + name: json.dumps(examples, ensure_ascii=False)
-            for name, _, examples in labels
-            if examples
-        },
+        **label_cells(learner.labels),
     }

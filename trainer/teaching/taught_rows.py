@@ -1,6 +1,6 @@
 """What checked files have to teach: their labels, and the answers of chosen and random rows."""
 
-import json
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -8,19 +8,25 @@ from modeling_polar.conventions import UNKNOWN, name_key
 from modeling_polar.errors import PolarError
 
 from ..data.columns import column_named
-from ..evaluation.chances import CHANCE, read_chances
-from ..sampling.checked_rows import DEFINITION, answer_columns, post_numbers
+from ..evaluation.chances import read_chances
+from ..sampling.checked_rows import KEY, answer_columns, disagreement, post_numbers
+from ..sampling.new_sample import check_not_a_sample
 from ..sampling.posts import Posts
-from ..tables.table import Table, cell_text
-from .learner import Label
-from .schedule import EXAMPLES, Pick
+from ..tables.table import Table
+from .label_prior import Label
+from .schedule import Pick
+from .stored_labels import label_cells, stored_names, typed_labels, with_examples, with_stored
+
+logger = logging.getLogger(__name__)
+
+HOW_TO_NAME = 'for example: --labels "press=Attacks on journalists or the news media."'
 
 
 @dataclass
 class TaughtRows:
     """`picks` are the files' rows in order, answered or not."""
 
-    labels: list[Label] = field(default_factory=list)
+    labels: list[Label]
     picks: list[Pick] = field(default_factory=list)
     answers: dict[int, dict[str, int]] = field(default_factory=dict)
 
@@ -32,41 +38,51 @@ def read_taught(
 
     `examples` are `NAME=TEXT`. A label keeps the description and example texts that a table has.
     """
-    found, labels = TaughtRows(), dict[str, Label]()
-    for item in typed:
-        name, _, description = map(str.strip, item.partition("="))
-        labels[name_key(name)] = Label(name, description)
+    check_not_a_sample(posts)
+    for table in tables:
+        if column_named(table, KEY) is None:
+            raise PolarError(
+                f"{table.name} has no column {KEY}, so its rows cannot be found among the posts.\n"
+                "Give a file from polar sample or polar label. For texts of your own that have a "
+                'label, use --example "NAME=TEXT".'
+            )
+    named = typed or [name for table in tables for name in _label_names(table, posts)]
+    labels = with_examples(typed_labels(named), examples)
+    found = TaughtRows([with_stored(label, tables) for label in labels])
+    _check_labels(found.labels, posts)
+    names = {name_key(label.name): label.name for label in labels}
+    sources: dict[tuple[int, str], str] = {}
     for table in tables:
         rows = list(table.rows())
-        numbers = post_numbers(table, rows, posts)
-        named = answer_columns(table, rows, posts, [label.name for label in labels.values()])
-        for name in () if typed else named:
-            labels.setdefault(name_key(name), Label(name))
-        for key, label in labels.items():
-            labels[key] = _with_stored(label, table)
-        for row, (post, chance) in enumerate(zip(numbers, read_chances(table, rows), strict=True)):
-            if post is not None:
-                found.picks.append(Pick(post, chance))
-                for name, values in named.items():
-                    if values[row] != UNKNOWN and (label := labels.get(name_key(name))):
-                        found.answers.setdefault(post, {})[label.name] = int(values[row])
-    for item in examples:
-        name, _, text = map(str.strip, item.partition("="))
-        label = labels.setdefault(name_key(name), Label(name))
-        labels[name_key(name)] = label._replace(examples=(*dict.fromkeys([*label.examples, text]),))
-    if not labels or column_named(posts.table, CHANCE) is not None:
-        raise PolarError(
-            'There is no label to teach.\nName one, for example: --labels "press=attacks on the press"'
-        )
-    found.labels = [*labels.values()]
+        numbers, chances = post_numbers(table, rows, posts), read_chances(table, rows)
+        if lost := numbers.count(None):
+            logger.warning(
+                f"{lost} rows of {table.name} are not among the posts, and are left out."
+            )
+        found.picks += [Pick(n, c) for n, c in zip(numbers, chances, strict=True) if n is not None]
+        for column, values in answer_columns(table, rows, posts, [*names.values()]).items():
+            for post, value in zip(numbers, values.tolist(), strict=True):
+                if post is None or value == UNKNOWN or not (name := names.get(name_key(column))):
+                    continue
+                earlier = sources.setdefault((post, name), table.name)
+                if found.answers.setdefault(post, {}).setdefault(name, value) != value:
+                    raise disagreement(posts, post, name, earlier, table.name)
+    # In the order of the rows, whichever label each was answered for.
+    found.answers = {n: found.answers[n] for n, _ in found.picks if n in found.answers}
     return found
 
 
-def _with_stored(label: Label, table: Table) -> Label:
-    def stored(prefix: str) -> str:
-        column = column_named(table, prefix + label.name)
-        cells = [] if column is None else [cell_text(row[column]) for _, row in table.rows()]
-        return max(cells, default="", key=len).strip()
+def _label_names(table: Table, posts: Posts) -> list[str]:
+    return [*stored_names(table), *answer_columns(table, list(table.rows()), posts, [])]
 
-    examples = (*label.examples, *json.loads(stored(EXAMPLES) or "[]"))
-    return Label(label.name, label.description or stored(DEFINITION), (*dict.fromkeys(examples),))
+
+def _check_labels(labels: Sequence[Label], posts: Posts) -> None:
+    if not labels:
+        raise PolarError(f"There is no label to teach.\nName one, {HOW_TO_NAME}")
+    text = name_key(posts.table.columns[posts.file.text_column])
+    for label in labels:
+        if (key := name_key(label.name)) in ("", text) or key.startswith("sample_"):
+            raise PolarError(
+                f"A label cannot be called {label.name!r}.\nChoose another name, {HOW_TO_NAME}"
+            )
+    label_cells(labels)

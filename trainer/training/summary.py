@@ -12,6 +12,7 @@ from ..data.training_set import TrainingSet
 from ..evaluation.calibration_error import calibration_errors
 from ..evaluation.outcomes import Outcomes, row_keys
 from ..models.card import library_versions
+from ..sampling.f1_interval import f1_intervals
 
 logger = logging.getLogger(__name__)
 
@@ -55,6 +56,7 @@ def summarise(outcomes: Outcomes, both_classes: bool, single_label: bool) -> dic
         "rows": {"train": int(np.sum(~dev)), "dev": int(dev.sum())},
         "out_of_fold": outcomes.out_of_fold().report(single_label),
         "calibration_error": calibration,
+        "intervals": f1_intervals(outcomes.out_of_fold()),
         "dev": outcomes.dev().report(single_label) if dev.any() else None,
         "dev_was_used": outcomes.dev_was_used,
         "versions": library_versions(),

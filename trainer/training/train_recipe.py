@@ -39,15 +39,27 @@ from ..recipes.schema import Recipe
 from ..runtime.device import chosen_device
 from ..runtime.locks import only_run
 from .assemble import assemble
+from .chosen_rows import checked_tables, has_chosen_rows
 from .estimate import time_estimate
 from .plan import member_languages, plan_fits, run_fits
 from .splits import dev_corpus, extra_corpus, training_corpus
 from .summary import summarise
+from .taught_model import taught_model
 
 logger = logging.getLogger(__name__)
 
 # While one process fits a probe or a lexical member, the others wait for it.
 LONGEST_WAIT = timedelta(hours=12)
+
+RECIPE_ON_CHOSEN = (
+    "These rows were chosen for training, and have more positives and more hard cases than their "
+    "file. So the F1 here is not the file's, and the thresholds may not suit it.\n"
+    "To fit them to the file, run polar calibrate on a random sample."
+)
+POSTS_UNUSED = (
+    "--posts is for rows that were chosen for training, and that no recipe is asked to learn.\n"
+    "Leave it out."
+)
 
 PathLike = str | os.PathLike
 
@@ -75,12 +87,15 @@ def train(
     sheet: str | Sequence[str] | None = None,
     cut: float | None = None,
     label_separator: str | None = None,
+    posts: PathLike | None = None,
 ) -> PolarModel:
     """Train a recipe on `data`, save the model in `out` if that is given, and return it.
 
     `data`, `dev` and `extra` are as for `polar train`, or a DataFrame, `Dataset` or `DatasetDict`.
     The other arguments are its flags, with `settings` for `--set`. The recipe defaults to that of
     `from_model`, or else to `fast`. Calling it again with the same `out` resumes a killed run.
+    A file of rows that were chosen for training goes to the learner that chose them, unless an
+    argument asks for a recipe.
     """
     if from_model is not None and backbone is not None:
         raise PolarError("A saved model brings its own encoder.\nGive --from or --backbone.")
@@ -92,6 +107,14 @@ def train(
     with nullcontext() if out is None else only_run(Path(out), is_folder=True):
         if out is not None:
             check_output(Path(out))
+        if has_chosen_rows(tables := checked_tables(data, options)):
+            for_recipes = recipe, dev, extra, from_model, group_column
+            if all(v is None for v in for_recipes) and not (settings or languages or single_label):
+                source = backbone and os.fspath(backbone)
+                return taught_model(tables, options, out and Path(out), source, device, posts)
+            logger.warning(RECIPE_ON_CHOSEN)
+        if posts is not None:
+            raise PolarError(POSTS_UNUSED)
         saved = None if from_model is None else load_polar_model(from_model)
         flags = {"backbone": backbone and os.fspath(backbone), "seed": seed}
         flags["single_label"] = single_label or None
