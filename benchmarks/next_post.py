@@ -73,8 +73,8 @@ def waits(posts: Path, checked: Path, answers: int, pause: float) -> list[float]
             page.goto(url)
             page.evaluate(TIMER)
             page.locator("#asked[data-post]").wait_for(timeout=300_000)
-            for _ in range(answers):
-                page.wait_for_timeout(1000 * pause)
+            for reading in np.random.default_rng(0).uniform(0, 2 * pause, answers).tolist():
+                page.wait_for_timeout(1000 * reading)
                 is_press = re.search(WORDS, page.inner_text("#asked"), re.IGNORECASE)
                 page.keyboard.press("y" if is_press else "n")
                 found.append(page.evaluate("window.waited"))
@@ -88,7 +88,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--posts", type=int, default=20_000)
     parser.add_argument("--answers", type=int, default=300)
-    parser.add_argument("--pause", type=float, default=0.1, help="seconds before each answer")
+    parser.add_argument("--pause", type=float, default=0.15, help="mean seconds before a key")
     parser.add_argument("--formats", nargs="+", default=["csv", "xlsx"])
     args = parser.parse_args()
     results = {"machine": machine(), **vars(args)}

@@ -154,6 +154,20 @@ def test_a_workbook_from_excel_is_continued_and_nothing_in_it_is_lost(opened, tm
     assert "original-checked.xlsx" in live_figures(labelling, "estimate")["notes"][0]
 
 
+def test_a_german_excels_csv_takes_more_answers_and_a_new_label(file, opened, tmp_path):
+    answer(opened(file, checked := tmp_path / "checked.csv", "political"), "estimate", 10)
+    rows = csv_rows(checked)
+    with checked.open("w", encoding="utf-8-sig", newline="") as out:
+        (writer := csv.DictWriter(out, rows[0], delimiter=";")).writeheader()
+        words = {"1": "ja", "0": "nein", "": ""}
+        writer.writerows(row | {"political": words[row["political"]]} for row in rows)
+    labelling = opened(file, checked, "political", "rain=Speaks of rain.")
+    entry = labelling.next("estimate")
+    assert labelling.answer(entry.id, Answer((entry.answer.values[0], 1)), entry.answer)
+    assert [row["political"] for row in csv_rows(checked)] == [row["political"] for row in rows]
+    assert opened(file, checked).labels[1].description == "Speaks of rain."
+
+
 def test_an_edit_made_meanwhile_is_kept_and_a_failed_save_confirms_nothing(
     file, opened, tmp_path, monkeypatch
 ):
@@ -208,7 +222,7 @@ def test_a_file_that_is_not_its_own_is_refused_and_left_alone(file, polar, model
     other = shutil.copy(file, tmp_path / "other.csv")
     for checked, labels, cause in [
         (file, [], "is the input file"),
-        (other, [], "not from polar sample or polar label"),
+        (other, [], "Give a file from polar sample or polar label"),
         (tmp_path / "checked.ods", [], "format"),
         (tmp_path / "new.csv", ["--labels", "text=the post"], "cannot be called"),
         (tmp_path / "new.csv", ["--labels", "sample_row"], "cannot be called"),

@@ -10,13 +10,15 @@ from typing import Any
 from modeling_polar.conventions import UNKNOWN, name_key
 
 from ..data.columns import column_named
-from ..evaluation.chances import read_chances
+from ..evaluation.chances import CHOSEN, read_chances
 from ..sampling.checked_rows import answer_columns, open_checked, post_numbers
 from ..sampling.new_sample import NewSample
 from ..sampling.posts import Posts
 from ..tables.edited_table import EditedTable, column_keys
 from ..tables.table import cell_text, record_keys
-from ..teaching.schedule import CHOSEN, Pick
+from ..teaching.learner import Label
+from ..teaching.schedule import Pick
+from ..teaching.stored_labels import label_cells
 
 SKIPPED = "sample_skipped"
 
@@ -50,11 +52,15 @@ class Entry:
 class AnswerSheet:
     """`entries` are by their ids, the latest to change last. Other rows and columns are kept."""
 
-    def __init__(self, path: Path, posts: Posts, labels: Sequence[str]) -> None:
-        self.posts, self.labels, self.post_rows = posts, [*labels], list(posts.rows())
+    def __init__(self, path: Path, posts: Posts, labels: Sequence[Label]) -> None:
+        self.posts, self.post_rows = posts, list(posts.rows())
+        self.labels = [label.name for label in labels]
+        self._definitions = {name: cell for name, cell in label_cells(labels).items() if cell}
+        # For each row that was read, the cells to be written with the next change.
+        self._rewritten = list[dict[str, Any]]()
         self.file = EditedTable(path, partial(open_checked, posts=posts))
         self.blank, self.entries = Answer((None,) * len(labels)), dict[str, Entry]()
-        self._kept = NewSample(posts, dict.fromkeys(labels, ""), [], []).kept_columns()
+        self._kept = NewSample(posts, dict.fromkeys(self.labels, ""), [], []).kept_columns()
         self._is_unread = False
         # It counts the changes.
         self.version = 0
@@ -73,11 +79,13 @@ class AnswerSheet:
         before = {**self.entries}
         try:
             with self.file.changing():
+                for row, cells in enumerate(self._rewritten):
+                    self.file.set(row, cells)
                 yield
         except BaseException:
             self.entries = before
             raise
-        self.version += 1
+        self._rewritten, self.version = [], self.version + 1
 
     def add(self, pick: Pick, bookkeeping: Mapping[str, Any]) -> Entry:
         names, cells = record_keys(self.posts.table.columns), self.post_rows[pick.post][1]
@@ -105,8 +113,12 @@ class AnswerSheet:
         named = answer_columns(table, rows, self.posts, self.labels) if rows else {}
         by_key = {name_key(name): values.tolist() for name, values in named.items()}
         columns = [by_key.get(name_key(label), [UNKNOWN] * len(rows)) for label in self.labels]
+        self._rewritten = []
         for row, (post, chance, *values) in enumerate(zip(numbers, chances, *columns, strict=True)):
             is_marked = skips is not None and bool(cell_text(rows[row][1][skips]).strip())
             given = tuple(None if value == UNKNOWN else value for value in values)
+            # Words such as ja and nein could not be read beside a new 1 or 0.
+            known = {k: v for k, v in zip(self.labels, given, strict=True) if v is not None}
+            self._rewritten.append(known | self._definitions)
             if post is not None:
                 yield Entry(Pick(post, chance), Answer(given, is_marked and None in given), row)

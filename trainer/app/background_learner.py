@@ -1,6 +1,7 @@
 """The learner in a thread of its own, so that no answer waits for it."""
 
 import logging
+import time
 from collections.abc import Collection, Sequence
 from threading import Event, Thread
 from typing import NamedTuple
@@ -17,6 +18,8 @@ logger = logging.getLogger(__name__)
 QUEUED = 20
 # Judging the labels takes about ten fits, so it waits for a pause in the answers.
 PAUSE_SECONDS = 0.5
+# After an answer, the cores first go to showing the next post.
+YIELD_SECONDS = 0.05
 
 
 class Lesson(NamedTuple):
@@ -75,6 +78,7 @@ class BackgroundLearner:
     def _learn(self) -> None:
         fitted, encoded, judged = None, 0, None
         while not self._is_stopping:
+            time.sleep(YIELD_SECONDS)
             self._has_news.clear()
             lesson, done = self._lesson, self.vectors.done
             if lesson is not fitted or done != encoded:

@@ -10,7 +10,6 @@ from typing import Any
 
 from modeling_polar.errors import PolarError
 
-from ..runtime.locks import only_run
 from ..runtime.shell import quoted
 from ..sampling.checked_rows import open_checked, read_checked
 from ..sampling.post_scores import prediction_columns
@@ -64,8 +63,10 @@ class Deliverables:
         from ..training.taught_model import train_taught
 
         task.advance("Training. You can go on labelling.")
-        with self._snapshot(task) as checked, only_run(self.model_folder, is_folder=True):
-            train_taught([checked], self.model_folder, self.labelling.learning.vectors)
+        with self._snapshot(task) as checked:
+            (learning := self.labelling.learning).start()
+            learning.vectors.wait_for_first()
+            train_taught([checked], self.model_folder, learning.vectors)
         self.model = ServedModel(str(self.model_folder), self.model.precision, self.model.device)
         self.on_trained(self.model)
         task.advance(

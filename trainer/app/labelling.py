@@ -10,11 +10,12 @@ from xxhash import xxh3_64_intdigest
 
 from modeling_polar.errors import PolarError
 
+from ..evaluation.chances import CHOSEN
 from ..sampling.checked_rows import CheckedRows
 from ..sampling.new_sample import new_sample
 from ..sampling.posts import Posts
 from ..teaching.learner import Learner
-from ..teaching.schedule import CHOSEN, Pick, draw_random, is_random_turn, sample_cells
+from ..teaching.schedule import Pick, draw_random, is_random_turn, sample_cells
 from .answer_sheet import Answer, AnswerSheet, Entry
 from .background_learner import BackgroundLearner, Lesson
 
@@ -31,7 +32,7 @@ class Labelling:
         self, checked: Path, posts: Posts, learner: Learner, scores: Mapping[str, np.ndarray]
     ) -> None:
         self.posts, self.labels, self.scores = posts, learner.labels, scores
-        self.sheet = AnswerSheet(checked, posts, [label.name for label in self.labels])
+        self.sheet = AnswerSheet(checked, posts, self.labels)
         self.learning, self._lock = BackgroundLearner(learner), RLock()
         # It stays the one to ask until it is answered, whatever is learned meanwhile.
         self._chosen: int | None = None
@@ -61,8 +62,11 @@ class Labelling:
                 found = self._next_drawn(purpose)
             else:
                 self.learning.start()
+                can_choose = self.learning.fit is not None
                 found = self._next_drawn(purpose) if is_random_turn(len(asked)) else None
-                found = found or self._next_chosen() or self._next_drawn(purpose)
+                found = found or self._next_chosen()
+                if can_choose and not found:
+                    found = self._next_drawn(purpose)
             self._tell_learner()
             return found
 

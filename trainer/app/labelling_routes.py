@@ -72,10 +72,9 @@ def labelling_page(
 
     @router.get("/next")
     def next_post(purpose: Purpose) -> dict[str, Any]:
-        entry, learning = labelling.next(purpose), labelling.learning
-        if not entry and purpose == "training" and learning.error:
-            raise PolarError(learning.error)
-        is_waiting = purpose == "training" and learning.fit is None
+        is_waiting = purpose == "training" and labelling.learning.fit is None
+        if not (entry := labelling.next(purpose)) and is_waiting and labelling.learning.error:
+            raise PolarError(labelling.learning.error)
         return {"post": entry and shown(entry), "is_waiting": is_waiting}
 
     @router.get("/answers")

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from modeling_polar.conventions import name_key
-from modeling_polar.errors import PolarError
 
 from ..data.columns import column_named
-from ..sampling.checked_rows import KEY, ROW, answer_columns, open_checked
+from ..sampling.checked_rows import ROW, answer_columns, open_checked
 from ..sampling.post_scores import score_posts
 from ..sampling.posts import Posts
 from ..tables.table import Table, cell_text
 from ..teaching.learner import Learner
 from ..teaching.post_vectors import PostVectors
+from ..teaching.stored_labels import stored_names
 from ..teaching.taught_rows import read_taught
 from ..teaching.text_encoder import TextEncoder
 from .labelling import Labelling, Purpose
@@ -25,11 +25,6 @@ def open_labelling(
     """`typed` are `NAME[=DESCRIPTION]`, and `examples` are `NAME=TEXT`."""
     known = model.config.labels
     tables = [open_checked(checked, posts)] if checked.exists() else []
-    if tables and column_named(tables[0], KEY) is None:
-        raise PolarError(
-            f"{checked} has no column {KEY}, so it is not from polar sample or polar label.\n"
-            "Name a new file."
-        )
     if not typed and not examples:
         typed = _labels_in(tables[0], posts, known) if tables else known
     spellings = {name_key(label): label for label in known}
@@ -57,6 +52,7 @@ def _labels_in(table: Table, posts: Posts, known: Sequence[str]) -> list[str]:
     """The columns with answers, and the empty ones that stand just before the bookkeeping."""
     rows = list(table.rows())
     keys = {*map(name_key, answer_columns(table, rows, posts, known) if rows else ())}
+    keys.update(map(name_key, stored_names(table)))
     for column in reversed(range(column_named(table, ROW) or 0)):
         key = name_key(table.columns[column])
         is_own = column_named(posts.table, key) is not None and key not in map(name_key, known)

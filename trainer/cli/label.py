@@ -10,6 +10,7 @@ from modeling_polar.errors import PolarError
 
 from ..runtime.locks import only_run
 from . import options
+from .sample import add_example
 from .serve import add_port
 
 
@@ -20,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--checked", type=Path, required=True, metavar="FILE", help=help)
     help = "to ask about (default: the checked file's, or else the model's)"
     options.add_list(parser, "--labels", "NAME[=DESCRIPTION]", help)
-    options.add_list(parser, "--example", "NAME=TEXT", "a text that has the label, to start from")
+    add_example(parser)
     help = "what the page opens on (default: training for a new label)"
     add("--for", dest="purpose", choices=["estimate", "training"], help=help)
     options.add_list(parser, "--by", "COLUMN", "the report also gives rates by this column")
