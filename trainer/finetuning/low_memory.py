@@ -11,7 +11,7 @@ from ..runtime.heap import release_free_pages
 from .trainer import PolarTrainer
 
 # The backward pass keeps every layer's activations, and a CPU gains nothing from more at a time.
-CPU_PASS_TOKENS = 2048
+CPU_PASS_TOKENS = 1024
 # oneDNN caches a kernel for each new shape. Those small blocks land between the activations, and
 # leave holes that the next batch's do not fit.
 RELEASE_STEPS = 8

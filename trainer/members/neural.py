@@ -25,6 +25,7 @@ from ..finetuning.callbacks import KeepBestEpoch
 from ..finetuning.resumable import resumable_arguments, train_to_end
 from ..finetuning.trainer import PolarTrainer
 from ..recipes.schema import MemberSettings
+from ..runtime.heap import release_free_pages
 from .arithmetic import token_seconds
 from .encoder_fit import EncoderFit
 from .encoder_tuning import merged, tunable
@@ -116,6 +117,7 @@ class NeuralFit(EncoderFit):
             callbacks=[KeepBestEpoch(model, patience, checkpoints)] if patience else [],
         )
         scores = self.unseen_scores(rows, partial(_probabilities, trainer, rows))
+        release_free_pages()
         if ranks.is_main_process:
             self._save(model, scores)
             shutil.rmtree(checkpoints)

@@ -1,5 +1,6 @@
 """Training a small model of a stock architecture to decide as a larger one does."""
 
+import gc
 import hashlib
 import json
 import os
@@ -17,7 +18,7 @@ from modeling_polar import PolarConfig, PolarError
 from modeling_polar.backbones import encoder_config, load_tokenizer, loading, token_limit
 from modeling_polar.batching import CHUNK_TEXTS
 from modeling_polar.conventions import UNKNOWN
-from modeling_polar.inference import decide
+from modeling_polar.inference import Scorer, decide
 from modeling_polar.normalization import normalize
 
 from ..data.columns import ReadOptions
@@ -26,14 +27,16 @@ from ..data.licences import benchmarks_among
 from ..data.sources import DataSource, required_split
 from ..evaluation.f1 import score_report
 from ..models.digest import weights_digest
-from ..models.folder import WORK
+from ..models.folder import WORK, begin_work, begun_by_first_release
 from ..models.loading import load_model
 from ..models.save import check_output, save_model
+from ..models.scorers import load_scorer
 from ..models.scoring_bar import ScoringBar
-from ..models.student import MULTI_LABEL, POLAR_KEY, SINGLE_LABEL, Classifier, Student
+from ..models.student import MULTI_LABEL, POLAR_KEY, SINGLE_LABEL, Student
 from ..recipes.schema import StudentSettings
 from ..runtime.device import chosen_device
 from ..runtime.files import atomic_write
+from ..runtime.heap import release_free_pages
 from .student_training import train_student
 
 MIN_TEXTS = 100
@@ -55,8 +58,10 @@ def distill(
     if model is not None and Path(model).resolve() == out.resolve():
         raise PolarError(f"{out} holds the teacher.\nChoose a new folder for the student.")
     tables = required_split(data, "train", read_options, languages)
-    teacher = load_model(model, precision, device)
-    labels = teacher.config.labels
+    encoder_config(plan.backbone, plan.layers)  # a wrong name fails before the teacher's long work
+    # The first release's unfinished work is found by the digest of a torch model.
+    teacher = (load_model if begun_by_first_release(out) else load_scorer)(model, precision, device)
+    config, labels = teacher.config, teacher.config.labels
     corpus = in_languages(read_corpus(tables, read_options, expected=labels), languages)
     distinct = dict(zip(corpus["text"][:], corpus["language"][:], strict=True))
     texts, codes = list(distinct), np.array(list(distinct.values()))
@@ -65,12 +70,17 @@ def distill(
             f"{data} has {len(texts)} different texts, and a student needs at least {MIN_TEXTS}.\n"
             "Give it thousands, if you can. They need no labels."
         )
-    trained_on = {*teacher.config.trained_on, *benchmarks_among(corpus["id"][:], labels)}
-    student = _new_student(teacher.config, plan, sorted(trained_on)).to(chosen_device(device))
 
+    begin_work(out)
     work = out / WORK / _digest(weights_digest(teacher), distinct)
     margins = teacher_margins(teacher, texts, codes, work)
+    # Its modules refer to each other, so without a collection it would stay through the training.
     del teacher
+    gc.collect()
+    release_free_pages()
+
+    trained_on = {*config.trained_on, *benchmarks_among(corpus["id"][:], labels)}
+    student = _new_student(config, plan, sorted(trained_on)).to(chosen_device(device))
     order = np.random.default_rng(plan.seed).permutation(len(texts))
     held_out, training = np.split(order, [min(MAX_HELD_OUT, int(HELD_OUT_SHARE * len(texts)))])
     checkpoints = work / f"student-{_digest(plan.model_dump())}"
@@ -90,7 +100,7 @@ def distill(
 
 
 @torch.no_grad()
-def teacher_margins(teacher: Classifier, texts: list[str], codes: np.ndarray, work: Path) -> Tensor:
+def teacher_margins(teacher: Scorer, texts: list[str], codes: np.ndarray, work: Path) -> Tensor:
     """[texts, labels]: how far each logit lies above that of its language's threshold.
 
     A stock model has no thresholds and takes no language. Trained on these, it decides at 0.5.
@@ -118,8 +128,9 @@ def _new_student(teacher: PolarConfig, plan: StudentSettings, trained_on: list[s
     stored: dict[str, Any] = {"max_tokens": limit, "unsupported": teacher.unsupported}
     stored |= {"trained_on": trained_on, "recipe": plan.model_dump()}
     if teacher.single_label:
-        stored["format_version"] = teacher.to_dict()["format_version"]
-    config.update({"id2label": teacher.id2label, "label2id": teacher.label2id, POLAR_KEY: stored})
+        stored["format_version"] = PolarConfig(single_label=True).to_dict()["format_version"]
+    ids = {label: index for index, label in enumerate(teacher.labels)}
+    config.update({"id2label": dict(enumerate(ids)), "label2id": ids, POLAR_KEY: stored})
     config.problem_type = SINGLE_LABEL if teacher.single_label else MULTI_LABEL
     torch.manual_seed(plan.seed)
     with loading(plan.backbone, "encoder"):
