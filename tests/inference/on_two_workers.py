@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import ray
@@ -33,11 +34,10 @@ assert run.wait() == 0
 class DiesOnce(BatchLabeller):
     def __call__(self, batch):
         labelled = super().__call__(batch)
-        try:
+        with suppress(FileExistsError):
             (folder / "killed").touch(exist_ok=False)
-        except FileExistsError:
-            return labelled
-        os.kill(os.getpid(), signal.SIGKILL)
+            os.kill(os.getpid(), signal.SIGKILL)
+        return labelled
 
 
 posts = ray.data.read_parquet(str(folder / "shards"))

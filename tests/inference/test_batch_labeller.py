@@ -87,7 +87,8 @@ def test_the_model_loads_once_and_a_new_one_changes_the_fingerprint(
     assert Hasher.hash(BatchLabeller(folder, threshold=0.9)) != before
 
     os.utime(folder / "model.safetensors", (1, 1))
-    assert Hasher.hash(retrained := BatchLabeller(folder)) != before
+    retrained = BatchLabeller(folder)
+    assert Hasher.hash(retrained) != before
     retrained(POSTS)
     assert len(loads) == 2
 

@@ -16,7 +16,15 @@ from synthetic import posts, write_csv
 SCRIPT = Path(__file__).parents[2] / "scripts/label_shards.py"
 # A head node asks the clouds' metadata services where it runs, even with usage statistics off.
 # So the cluster gets a network of its own, which has only the loopback interface.
-OFFLINE = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+OFFLINE = [
+    "unshare",
+    "--map-root-user",
+    "--net",
+    "sh",
+    "-c",
+    'ip link set lo up && exec "$@"',
+    "sh",
+]
 
 
 def test_two_workers_agree_with_one_process(model_dir, polar, tmp_path):
@@ -44,10 +52,8 @@ def test_two_workers_agree_with_one_process(model_dir, polar, tmp_path):
         subprocess.run([*OFFLINE, *program], env=os.environ | settings, check=True, timeout=300)
 
     expected = pd.read_parquet(out)
-    assert sorted(os.listdir(tmp_path / "labelled")) == [
-        ".predict-flags",
-        *sorted(os.listdir(shards)),
-    ]
+    written = {file.name for file in (tmp_path / "labelled").iterdir()}
+    assert written == {".predict-flags", "0.parquet", "1.parquet", "2.parquet"}
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "labelled"), expected, atol=1e-5)
     assert (tmp_path / "killed").exists()
     mapped = pd.read_parquet(tmp_path / "mapped").set_index("id")
@@ -62,12 +68,8 @@ def test_the_script_labels_only_what_is_missing_and_in_one_way(model_dir, tmp_pa
     (shards / "notes.md").write_text("No table.")
     flags = ["--model", str(model_dir)]
 
-    assert script["missing_outputs"](shards, out, flags) == (
-        expected := {
-            shards / "2026/a.csv": out / "2026/a.csv",
-            shards / "b.csv": out / "b.csv",
-        }
-    )
+    expected = {shards / name: out / name for name in ("2026/a.csv", "b.csv")}
+    assert script["missing_outputs"](shards, out, flags) == expected
     a, b = (script["label"](shard, file, flags) for shard, file in expected.items())
     assert a is None
     assert "no column that looks like text" in b

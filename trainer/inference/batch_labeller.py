@@ -19,7 +19,9 @@ from .. import ready
 from ..data.columns import ReadOptions, column_named, list_columns, platform_text
 from ..data.languages import standard_code
 from ..data.texts import LanguageReader, TextReader
-from ..models.scorers import load_scorer
+from ..engine.converted_models import ModelFiles
+from ..engine.scorers import load_scorer
+from ..runtime.resume_keys import fingerprint
 from ..tables.table import Table
 from .added_columns import added_cells, added_columns
 
@@ -64,7 +66,10 @@ class BatchLabeller:
             path = Path(self.model)
             self.model = str(path.resolve()) if path.is_dir() else os.fspath(self.model)
         # `datasets` finds a cached result by the pickle, which must change when the model does.
-        self._revision = f"{version('polar-lda')} {_revision(self.model)}"
+        files: Any = ModelFiles.of(
+            ready.FOLDER if self.model is None else self.model, required=True
+        )
+        self._revision = fingerprint(version("polar-lda"), files.identity)
 
     def __call__(self, batch: Any) -> Any:
         table = _batch_table(batch)
@@ -98,22 +103,6 @@ class BatchLabeller:
 def _models_of(process: int) -> tuple[Callable[..., Any], Lock]:
     """A forked process loads its own, since its parent's model has threads that it lacks."""
     return lru_cache(KEPT_MODELS)(lambda revision, *arguments: load_scorer(*arguments)), Lock()
-
-
-def _revision(model: str | None) -> object:
-    if model is None:
-        return ready.VERSION
-    if Path(model).is_dir():
-        files = sorted([*Path(model).glob("*.json"), *Path(model).glob("*.safetensors")])
-        return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return Path(hf_hub_download(model, "config.json")).parent.name  # the commit
-    except (OSError, ValueError) as error:
-        raise PolarError(
-            f"The model {model} is no folder here, and could not be loaded.\n{error}"
-        ) from None
 
 
 @dataclass

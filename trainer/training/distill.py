@@ -25,12 +25,12 @@ from ..data.columns import ReadOptions
 from ..data.corpus import in_languages, read_corpus
 from ..data.licences import benchmarks_among
 from ..data.sources import DataSource, required_split
+from ..engine.scorers import load_scorer
 from ..evaluation.f1 import score_report
 from ..models.digest import weights_digest
 from ..models.folder import WORK, begin_work, begun_by_first_release
 from ..models.loading import load_model
 from ..models.save import check_output, save_model
-from ..models.scorers import load_scorer
 from ..models.scoring_bar import ScoringBar
 from ..models.student import MULTI_LABEL, POLAR_KEY, SINGLE_LABEL, Student
 from ..recipes.schema import StudentSettings
@@ -74,9 +74,8 @@ def distill(
     begin_work(out)
     work = out / WORK / _digest(weights_digest(teacher), distinct)
     margins = teacher_margins(teacher, texts, codes, work)
-    # Its modules refer to each other, so without a collection it would stay through the training.
     del teacher
-    gc.collect()
+    gc.collect()  # converting a model leaves it in a cycle of references
     release_free_pages()
 
     trained_on = {*config.trained_on, *benchmarks_among(corpus["id"][:], labels)}
@@ -115,6 +114,7 @@ def teacher_margins(teacher: Scorer, texts: list[str], codes: np.ndarray, work: 
                 logits = torch.from_numpy(teacher.window_logits(read, language_ids[chunk].numpy()))
                 with atomic_write(file) as temporary:
                     save_file({"logits": logits}, temporary)
+                release_free_pages()
             parts.append(load_file(file)["logits"])
             bar.update(len(parts[-1]))
     thresholds = torch.tensor(teacher.config.threshold_table(None))
