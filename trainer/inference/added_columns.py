@@ -1,6 +1,6 @@
 """The columns that labelling adds to a table, and their cells."""
 
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 
@@ -37,19 +37,32 @@ def added_columns(model: Scorer, table: Table, explain: bool) -> list[tuple[str,
     return added
 
 
+class ReadTexts(NamedTuple):
+    """Texts with their languages: as `given`, and as `named` once identified where asked for."""
+
+    texts: list[str]
+    given: list[str]
+    named: list[str]
+
+    @classmethod
+    def of(cls, config: Any, texts: list[str], given: list[str]) -> Self:
+        pairs = zip(texts, given, strict=True)
+        named = [
+            detect_language(config, text) if code == IDENTIFY else code for text, code in pairs
+        ]
+        return cls(texts, given, named)
+
+
 def added_cells(
-    model: Scorer,
-    texts: list[str],
-    languages: list[str],
-    thresholds: Threshold,
-    explain: bool,
+    model: Scorer, read: ReadTexts, thresholds: Threshold, explain: bool
 ) -> list[list[Any]]:
     """For each text, a cell of each of the `added_columns`."""
-    config, named, told, rows = model.config, [], [], []
-    for text, given in zip(texts, languages, strict=True):
-        named.append(code := detect_language(config, text) if given == IDENTIFY else given)
-        # Only a language that the user named is warned of, if the model lacks it.
-        told.append(code if code in (given, *config.languages) else NO_LANGUAGE)
+    config, (texts, given, named), rows = model.config, read, []
+    # Only a language that the user named is warned of, if the model lacks it.
+    told = [
+        code if code in (asked, *config.languages) else NO_LANGUAGE
+        for asked, code in zip(given, named, strict=True)
+    ]
     results = predictions(model, texts, told, thresholds)
     for text, code, result in zip(texts, named, results, strict=True):
         added: list[Any] = [result["language"]]

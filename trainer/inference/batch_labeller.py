@@ -23,7 +23,7 @@ from ..engine.converted_models import ModelFiles
 from ..engine.scorers import load_scorer
 from ..runtime.resume_keys import fingerprint
 from ..tables.table import Table
-from .added_columns import added_cells, added_columns
+from .added_columns import ReadTexts, added_cells, added_columns
 
 KEPT_MODELS = 2
 
@@ -84,7 +84,8 @@ class BatchLabeller:
         with turn:
             model = load(self._revision, *arguments)
             schema = pa.schema(added_columns(model, table, explain=False))
-            cells = added_cells(model, [*map(text, rows)], languages, self.threshold, explain=False)
+            read = ReadTexts.of(model.config, [*map(text, rows)], languages)
+            cells = added_cells(model, read, self.threshold, explain=False)
         columns = [[row[index] for row in cells] for index in range(len(schema))]
         return _joined(batch, pa.table(columns, schema=schema))
 

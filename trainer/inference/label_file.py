@@ -4,7 +4,9 @@ import hashlib
 import json
 import logging
 import shutil
+from collections import deque
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
 from glob import escape
@@ -30,7 +32,7 @@ from ..runtime.locks import only_run
 from ..tables.excel import cell_length, check_fits
 from ..tables.formats import format_of, write_table
 from ..tables.table import Style, Table, cell_text
-from .added_columns import TEXT_LANGUAGE, added_cells, added_columns
+from .added_columns import TEXT_LANGUAGE, ReadTexts, added_cells, added_columns
 
 logger = logging.getLogger(__name__)
 
@@ -122,14 +124,12 @@ class FileLabeller:
         """Each row's cells, and those that are added."""
         posts, pooled, size = self.posts, 0, self.chunk
         with ScoringBar(self.model, "Labelling", posts.count, "rows", size) as bar:
-            rows = ((posts.text(cells), cells) for _, cells in posts.table.rows())
-            for chunk in chunked(rows, itemgetter(0), size):
-                inputs = [text for text, _ in chunk], [posts.language(row) for _, row in chunk]
+            for chunk, read in self._chunks():
                 is_all = progress is None or len(chunk) == posts.count
-                added = self._added(*inputs) if is_all else self._kept(*inputs, progress)
+                added = self._added(read) if is_all else self._kept(read, progress)
                 pooled += sum(cells[0] == NO_LANGUAGE for cells in added)
                 bar.update(len(chunk))
-                yield from zip((cells for _, cells in chunk), added, strict=True)
+                yield from zip(chunk, added, strict=True)
         if pooled and self.model.config.languages:
             logger.warning(
                 f"In {pooled} of {posts.count} rows the language was not detected, or is new to "
@@ -137,16 +137,32 @@ class FileLabeller:
                 f"{NO_LANGUAGE}. {TEXT_LANGUAGE} names the language where it is known."
             )
 
-    def _kept(self, texts: list[str], languages: list[str], progress: Any) -> list[list[Any]]:
-        inputs = self._model_digest(), dict(self.thresholds), self.explain, texts, languages
+    def _chunks(self) -> Iterator[tuple[list[list[Any]], ReadTexts]]:
+        """The next chunk's languages are identified while the encoder is busy with this one."""
+        posts, waiting = self.posts, deque[tuple[list[list[Any]], Future[ReadTexts]]]()
+        rows = ((posts.text(cells), cells) for _, cells in posts.table.rows())
+        with ThreadPoolExecutor(1) as thread:
+            for pairs in chunked(rows, itemgetter(0), self.chunk):
+                texts, chunk = [text for text, _ in pairs], [cells for _, cells in pairs]
+                given = [*map(posts.language, chunk)]
+                waiting.append(
+                    (chunk, thread.submit(ReadTexts.of, self.model.config, texts, given))
+                )
+                if len(waiting) > 1:
+                    chunk, read = waiting.popleft()
+                    yield chunk, read.result()
+            yield from ((chunk, read.result()) for chunk, read in waiting)
+
+    def _kept(self, read: ReadTexts, progress: Any) -> list[list[Any]]:
+        inputs = self._model_digest(), dict(self.thresholds), self.explain, read.texts, read.given
         file = progress / f"{hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:32]}.json"
         with suppress(FileNotFoundError, ValueError):
             return json.loads(file.read_bytes())
-        added = self._added(texts, languages)
+        added = self._added(read)
         with atomic_write(file) as temporary:
             temporary.write_text(json.dumps(added))
         return added
 
-    def _added(self, texts: list[str], languages: list[str]) -> list[list[Any]]:
+    def _added(self, read: ReadTexts) -> list[list[Any]]:
         with self.turn:
-            return added_cells(self.model, texts, languages, self.thresholds, self.explain)
+            return added_cells(self.model, read, self.thresholds, self.explain)
