@@ -191,12 +191,12 @@ def small_text(trial: Trial) -> Iterator[dict]:
     import small_text as peer
 
     features, _ = trial.learner.rows(trial.answers(range(len(trial.truth))))
-    first = [*trial.choose(max(CHOSEN_SIZES))]
-    count = next(n for n in range(ROUND, len(first), ROUND) if np.ptp(trial.truth[first[:n]]))
+    rounds = ([*trial.choose(size)] for size in range(ROUND, len(features), ROUND))
+    first = np.array(next(posts for posts in rounds if np.ptp(trial.truth[posts])))
     dataset = peer.SklearnDataset(features, trial.truth, target_labels=np.arange(2))
     factory = peer.SklearnClassifierFactory(LogisticRegression(C=PEER_C), 2)
     learner = peer.PoolBasedActiveLearner(factory, peer.LeastConfidence(), dataset)
-    learner.initialize_data(np.array(first[:count]), trial.truth[first[:count]])
+    learner.initialize_data(first, trial.truth[first])
     for size in CHOSEN_SIZES[1:]:
         while len(learner.indices_labeled) < min(size, len(features) - ROUND):
             learner.update(trial.truth[learner.query(ROUND)])

@@ -149,6 +149,14 @@ def test_a_recipe_on_chosen_rows_warns(rounds, fit, caplog):
     assert "thresholds may not suit" in caplog.text
 
 
+def test_evaluate_says_that_chosen_rows_are_not_the_file(choose, polar, model_dir):
+    assert choose("one.csv", "--labels", "political")[0] == 0
+    fill("one.csv", "political")
+    options = "--model", model_dir, "--labels", "political", "--precision", "fp32"
+    code, _, messages = polar("evaluate", "one.csv", *options)
+    assert code == 0 and "not drawn at random" in messages
+
+
 def test_the_labels_default_to_the_models_and_any_format_is_written(choose, polar):
     for out in "one.xlsx", "one.parquet", "one.jsonl":
         assert choose(out)[0] == 0

@@ -93,6 +93,11 @@ def label_weights(chances: Sequence[Chance | None], known: np.ndarray) -> np.nda
     """
     is_drawn = np.array([chance is not None for chance in chances])
     if not is_drawn.any():
+        if chances:
+            logger.warning(
+                "These rows were not drawn at random, so figures and thresholds from them do not "
+                "hold for their file.\nFor those, check a random sample from polar sample."
+            )
         return None
     if chosen := np.sum(~is_drawn & known.any(axis=1)):
         logger.warning(

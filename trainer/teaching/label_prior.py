@@ -38,7 +38,9 @@ class Normal(NamedTuple):
 
 INTERCEPT, LIKENESS, WEIGHT_SPREAD = Normal(-3.5, 1.0), Normal(0.8, 0.3), 2.0
 # How far the answers may shift and stretch the logits, about one near which most chosen rows lie.
-RECALIBRATION_SPREADS, PIVOT = (0.5, 0.15), -1.0
+# An easy label needs a long stretch. The rows of a hard one seem to ask for a squeeze, as they were
+# chosen for being alike in their logits, but that would flag too much of the file.
+SHIFT_SPREAD, STRETCH_SPREAD, SQUEEZE_SPREAD, PIVOT = 0.5, 0.7, 0.1, -1.0
 # Where the file's posts are not at hand, the checked rows stand in, of which many are positive.
 INTERCEPT_OF_CHOSEN, THRESHOLD_OF_CHOSEN = Normal(-1.0, 2.0), 0.2
 
@@ -114,8 +116,7 @@ class LabelPrior:
             return Classifier(weights.astype(np.float32), float(bias), THRESHOLD_OF_CHOSEN)
 
         unseen = _left_out_logits(inputs, truth, offsets + inputs @ found)[: len(answers)]
-        terms = np.column_stack([np.ones(len(unseen)), unseen - PIVOT]) * RECALIBRATION_SPREADS
-        shift, stretch = _logistic_regression(terms, answers, unseen) * RECALIBRATION_SPREADS
+        shift, stretch = _recalibration(unseen, answers)
         weights = ((1 + stretch) * weights).astype(np.float32)
         bias = float(bias + shift + stretch * (bias - PIVOT))
         scores = expit(self.space.posts @ weights + bias)[:, None]
@@ -136,6 +137,15 @@ class LabelPrior:
             scores[rows] = expit(classifier.logits(features[rows]))
             decisions[rows] = scores[rows] >= classifier.threshold
         return scores, decisions
+
+
+def _recalibration(logits: np.ndarray, answers: np.ndarray) -> tuple[float, float]:
+    terms = np.column_stack([np.ones(len(logits)), logits - PIVOT])
+    for spreads in (SHIFT_SPREAD, STRETCH_SPREAD), (SHIFT_SPREAD, SQUEEZE_SPREAD):
+        shift, stretch = _logistic_regression(terms * spreads, answers, logits) * spreads
+        if stretch >= 0:
+            break
+    return float(shift), float(stretch)
 
 
 def _logistic_regression(inputs: np.ndarray, truth: np.ndarray, offsets: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The frozen encoder whose sentence vectors the learner reads."""
 
 import json
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 from xxhash import xxh3_128_hexdigest
+
+from ..engine.converted_models import ModelFiles
 
 # It finds the posts that a description means far better than LaBSE does.
 DEFAULT_BACKBONE = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
@@ -31,8 +34,6 @@ class TextEncoder:
         """The encoder that a model was trained on, or the default one if it reads none."""
         if model is None:
             return cls(DEFAULT_BACKBONE, precision, device)
-        from modeling_polar.backbones import hub_id
-
         fields = _config_fields(model)
         if fields.get("model_type") != "polar":
             return cls(model, precision, device)
@@ -40,7 +41,7 @@ class TextEncoder:
             return cls(DEFAULT_BACKBONE, precision, device)
         named = (fields.get("recipe") or {}).get("backbone") or fields["encoders"][0].get("id")
         # A folder that a recipe names may be gone, and the model has the same weights.
-        is_on_hub = named and "/" in named and hub_id(named)
+        is_on_hub = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", named or "") and not Path(named).exists()
         return cls(named if is_on_hub else model, precision, device)
 
     @cached_property
@@ -107,6 +108,8 @@ def extra_layers(encoder: Any) -> list[int]:
 
 
 def _config_fields(source: str) -> dict[str, Any]:
+    if files := ModelFiles.of(source):
+        return files.config
     from transformers import PreTrainedConfig
 
     from modeling_polar.backbones import loading

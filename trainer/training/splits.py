@@ -15,18 +15,25 @@ from ..data.corpus import in_languages, label_matrix, label_names, read_corpus, 
 from ..data.rare_labels import warn_of_scarce
 from ..data.sources import DataSource, other_split, required_split
 from ..recipes.schema import Recipe
+from ..tables.table import Table
+from .chosen_rows import has_chosen_rows
 
 logger = logging.getLogger(__name__)
 
 
 def training_corpus(
-    data: DataSource, options: ReadOptions, languages: Sequence[str], recipe: Recipe
+    tables: Sequence[Table], options: ReadOptions, languages: Sequence[str], recipe: Recipe
 ) -> tuple[Dataset, list[str], bool]:
     """The rows, the labels to learn, and whether they came as one class id a row.
 
     The labels are the user's, the recipe's if the data has them, or all.
     """
-    tables = required_split(data, "train", options, languages)
+    if has_chosen_rows(tables):
+        logger.warning(
+            "These rows were chosen for training, and have more positives and more hard cases than "
+            "their file. So the F1 here is not the file's, and the thresholds may not suit it.\n"
+            "To fit them to the file, run polar calibrate on a random sample."
+        )
     corpus, are_classes = read_labelled(tables, options)
     names = label_names(corpus)
     if options.labels and recipe.only_rows_with:

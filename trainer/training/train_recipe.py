@@ -24,7 +24,7 @@ from ..data.folds import DEV, EXTRA
 from ..data.licences import benchmarks_among
 from ..data.rare_labels import warn_of_voids, without_pairs
 from ..data.single_label import has_one_label_a_row
-from ..data.sources import DataSource
+from ..data.sources import DataSource, required_split
 from ..data.training_set import Corpora, build_training_set
 from ..members.cache_room import cache_cap_gb
 from ..members.fit import Run
@@ -51,13 +51,8 @@ logger = logging.getLogger(__name__)
 # While one process fits a probe or a lexical member, the others wait for it.
 LONGEST_WAIT = timedelta(hours=12)
 
-RECIPE_ON_CHOSEN = (
-    "These rows were chosen for training, and have more positives and more hard cases than their "
-    "file. So the F1 here is not the file's, and the thresholds may not suit it.\n"
-    "To fit them to the file, run polar calibrate on a random sample."
-)
 POSTS_UNUSED = (
-    "--posts is for rows that were chosen for training, and that no recipe is asked to learn.\n"
+    "--posts is for rows that were chosen for training, and a recipe makes no use of it.\n"
     "Leave it out."
 )
 
@@ -107,12 +102,12 @@ def train(
     with nullcontext() if out is None else only_run(Path(out), is_folder=True):
         if out is not None:
             check_output(Path(out))
-        if has_chosen_rows(tables := checked_tables(data, options)):
-            for_recipes = recipe, dev, extra, from_model, group_column
-            if all(v is None for v in for_recipes) and not (settings or languages or single_label):
-                source = backbone and os.fspath(backbone)
-                return taught_model(tables, options, out and Path(out), source, device, posts)
-            logger.warning(RECIPE_ON_CHOSEN)
+        needs_recipe = any(v is not None for v in (recipe, dev, extra, from_model, group_column))
+        needs_recipe |= bool(settings or languages or single_label or "RANK" in os.environ)
+        tables = [] if needs_recipe else checked_tables(data, options)
+        if has_chosen_rows(tables):
+            folder, source = None if out is None else Path(out), backbone and os.fspath(backbone)
+            return taught_model(tables, options, folder, source, device, posts)
         if posts is not None:
             raise PolarError(POSTS_UNUSED)
         saved = None if from_model is None else load_polar_model(from_model)
@@ -123,7 +118,9 @@ def train(
         plan = planned_recipe(recipe, changes, saved, first_release)
 
         options = replace(options, single_label=plan.single_label)
-        corpus, names, are_classes = training_corpus(data, options, languages, plan)
+        corpus, names, are_classes = training_corpus(
+            tables or required_split(data, "train", options, languages), options, languages, plan
+        )
         if (
             are_classes
             and not plan.single_label
