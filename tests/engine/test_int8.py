@@ -13,10 +13,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from synthetic import posts, scores, write_csv
+from transformers import BertTokenizer
 
 from modeling_polar import PolarError
 from modeling_polar.tokenization import InputTemplate, tokenize, window_spans
 from polar_trainer.engine import conversion, converted_models, scorers, sessions
+from polar_trainer.engine.bare_tokenizer import BareTokenizer, write_tokenizer
 from polar_trainer.engine.cascade import Cascade
 from polar_trainer.engine.converted_models import NotConvertibleError
 from polar_trainer.engine.graph_scorer import GraphScorer
@@ -80,12 +82,32 @@ def test_its_cascade_is_the_models(int8, best_dir):
 def test_it_tokenises_as_transformers_does(int8, in_torch, texts, template):
     ours, theirs = (tokenize(m.tokenizer, texts, 12, template) for m in (int8, in_torch))
     assert ours == theirs
+    few = BareTokenizer(int8.folder / "tokens-0.json", 0, "right")
+    assert tokenize(few, texts, 12, template) == theirs
     assert window_spans(int8, texts) == window_spans(in_torch, texts)
 
 
 @pytest.fixture(scope="module")
 def in_torch(best_dir):
     return load_model(best_dir)
+
+
+@pytest.fixture(scope="module")
+def word_pieces(tmp_path_factory):
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *"abe字[]", "ab", "abb"]
+    pieces += ["##a", "##b", "##ba", "##e"]
+    tokenizer = BertTokenizer(vocab={piece: number for number, piece in enumerate(pieces)})
+    write_tokenizer(tokenizer, file := tmp_path_factory.mktemp("pieces") / "tokens.json")
+    return tokenizer, file
+
+
+@given(st.lists(st.sampled_from([*"abBé 字\0c", "[SEP]", "a" * 60]), max_size=12).map("".join))
+def test_part_of_a_vocabulary_gives_the_pieces_of_the_whole(word_pieces, text):
+    whole, file = word_pieces
+    ours = BareTokenizer(file, 0, "right")
+    for texts in [text], [text, "abba " * 5000]:
+        assert ours(texts)["input_ids"] == whole(texts, verbose=False)["input_ids"]
+    assert file.with_suffix(".sqlite").exists()
 
 
 def test_once_converted_the_commands_import_neither_torch_nor_transformers(

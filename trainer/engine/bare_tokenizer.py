@@ -1,9 +1,27 @@
-"""A tokenizer's file, read by the `tokenizers` library alone."""
+"""A tokenizer's files, read by the `tokenizers` library alone."""
 
+from functools import cached_property
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
-from tokenizers import Encoding, Tokenizer
+from tokenizers import Tokenizer
+
+from .vocabulary import PartialVocabulary, write_vocabulary
+
+VOCABULARY = ".sqlite"
+# Past either of these, loading the whole vocabulary is quicker than looking pieces up.
+FEW_CHARACTERS, FEW_WORDS = 20_000, 2000
+
+
+def write_tokenizer(tokenizer: Any, file: Path) -> dict[str, Any]:
+    """From a transformers tokenizer. It returns the other arguments of `BareTokenizer`."""
+    backend = tokenizer.backend_tokenizer
+    backend.no_padding()
+    backend.no_truncation()
+    backend.save(str(file), pretty=False)
+    write_vocabulary(backend, file.with_suffix(VOCABULARY))
+    return {"pad_token_id": tokenizer.pad_token_id, "truncation_side": tokenizer.truncation_side}
 
 
 class BareTokenizer:
@@ -13,14 +31,15 @@ class BareTokenizer:
     """
 
     def __init__(self, file: Path, pad_token_id: int | None, truncation_side: str) -> None:
-        self.backend = Tokenizer.from_file(str(file))
-        self.backend.no_padding()
-        self.backend.no_truncation()
         self.pad_token_id, self.truncation_side = pad_token_id, truncation_side
+        # Read at once, since another run may drop the folder from the cache meanwhile.
+        self._json, self._lock = file.read_bytes(), Lock()
+        has_parts = (vocabulary := file.with_suffix(VOCABULARY)).exists()
+        self._partial = PartialVocabulary(vocabulary) if has_parts else None
 
     def __call__(
         self,
-        texts: str | list[str],
+        texts: Any,
         pairs: Any = None,
         *,
         max_length: int | None = None,
@@ -29,20 +48,34 @@ class BareTokenizer:
         **_: Any,
     ) -> dict[str, Any]:
         """It is the first of a pair that is cut to `max_length`."""
-        is_one = isinstance(texts, str)
-        firsts = self._encoded([texts] if is_one else texts)
-        seconds = self._encoded([pairs] if is_one else pairs) if pairs else [None] * len(firsts)
-        encodings = []
-        for first, second in zip(firsts, seconds, strict=True):
+        if is_one := isinstance(texts, str):
+            texts, pairs = [texts], pairs and [pairs]
+        backend, encodings = self._backend_for(both := [*texts, *(pairs or ())]), []
+        encoded = backend.encode_batch(both, add_special_tokens=False)
+        seconds: list[Any] = encoded[len(texts) :] or [None] * len(texts)
+        for first, second in zip(encoded[: len(texts)], seconds, strict=True):
             if max_length is not None:
-                others = self.backend.num_special_tokens_to_add(second is not None)
+                others = backend.num_special_tokens_to_add(second is not None)
                 others += 0 if second is None else len(second)
                 first.truncate(max(0, max_length - others), direction=self.truncation_side)
-            encodings.append(self.backend.post_process(first, second, add_special_tokens))
+            encodings.append(backend.post_process(first, second, add_special_tokens))
         fields: dict[str, Any] = {"input_ids": [encoding.ids for encoding in encodings]}
         if return_offsets_mapping:
             fields["offset_mapping"] = [encoding.offsets for encoding in encodings]
         return {name: rows[0] for name, rows in fields.items()} if is_one else fields
 
-    def _encoded(self, texts: Any) -> list[Encoding]:
-        return self.backend.encode_batch(texts, add_special_tokens=False)
+    def _backend_for(self, texts: list[str]) -> Tokenizer:
+        with self._lock:
+            partial = self._partial
+            if (
+                partial
+                and sum(map(len, texts)) <= FEW_CHARACTERS
+                and len(partial.words) < FEW_WORDS
+            ):
+                return partial.tokenizer_for(texts)
+            self._partial = None
+            return self._whole
+
+    @cached_property
+    def _whole(self) -> Tokenizer:
+        return Tokenizer.from_buffer(self._json)

@@ -14,6 +14,7 @@ from modeling_polar.normalization import normalize
 
 from ..decision.cascade_fit import assumed_cascade
 from ..models.student import Classifier
+from .bare_tokenizer import write_tokenizer
 from .converted_models import NotConvertibleError
 from .graph_scorer import FACTS, GRAPH, NGRAM_GRAPH, TOKENIZER, GraphScorer
 from .int8 import input_ranges, quantize
@@ -39,13 +40,11 @@ def convert(model: Classifier, folder: Path, weight_levels: int) -> None:
         save_graph(ngram_graph(model), folder / NGRAM_GRAPH)
         model.config.cascade = model.config.cascade or assumed_cascade(model.config)
     tokenizers: list[Any] = [model.tokenizer, *getattr(model, "other_tokenizers", ())]
-    for number, tokenizer in enumerate(tokenizers):
-        tokenizer.backend_tokenizer.save(str(folder / TOKENIZER.format(number)), pretty=False)
     facts = {
         "config": model.config.to_dict(),
         "tokenizers": [
-            {"pad_token_id": tokenizer.pad_token_id, "truncation_side": tokenizer.truncation_side}
-            for tokenizer in tokenizers
+            write_tokenizer(tokenizer, folder / TOKENIZER.format(number))
+            for number, tokenizer in enumerate(tokenizers)
         ],
         "may_pad": False,
     }

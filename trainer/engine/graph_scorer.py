@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -39,13 +38,14 @@ class GraphScorer:
         self.config: Any = StoredConfig(facts["config"])
         self.listeners: list[Callable[[int, int], None]] = []
         self._pool = core_pool()
-        opening = self._pool.submit(open_session, folder / GRAPH)
+        # They open while the caller reads its texts and identifies their languages.
+        names = [name for name in (GRAPH, NGRAM_GRAPH) if (folder / name).exists()]
+        self._sessions = {name: self._pool.submit(open_session, folder / name) for name in names}
         tokenizers: list[Any] = [
             BareTokenizer(folder / TOKENIZER.format(number), **settings)
             for number, settings in enumerate(facts["tokenizers"])
         ]
         self.tokenizer, *self.other_tokenizers = tokenizers
-        self._session = opening.result()
 
     def predict(
         self, texts: Any, language: Languages = None, threshold: Threshold = None
@@ -53,13 +53,13 @@ class GraphScorer:
         return predict(self, texts, language, threshold)
 
     def window_logits(self, texts: list[str], languages: np.ndarray) -> np.ndarray:
-        token_ids = tokenized(self, texts)
+        token_ids, session = tokenized(self, texts), self._sessions[GRAPH].result()
         lengths = [sum(len(ids[row]) for ids in token_ids) for row in range(len(texts))]
 
         def logits(batch: list[int]) -> np.ndarray:
             chosen = [[ids[row] for row in batch] for ids in token_ids]
             inputs = graph_inputs(self, [texts[row] for row in batch], languages[batch], chosen)
-            [outputs] = self._session.run(None, inputs)
+            [outputs] = session.run(None, inputs)
             for listener in self.listeners:
                 listener(len(batch), sum(lengths[row] for row in batch))
             return outputs
@@ -68,16 +68,12 @@ class GraphScorer:
         return self._gathered(logits, list(batches))
 
     def ngram_logits(self, texts: list[str], languages: np.ndarray) -> np.ndarray:
-        session = self._ngram_session
+        session = self._sessions[NGRAM_GRAPH].result()
 
         def logits(batch: list[int]) -> np.ndarray:
             return session.run(None, ngram_inputs([texts[r] for r in batch], languages[batch]))[0]
 
         return self._gathered(logits, list(ngram_batches(texts)))
-
-    @cached_property
-    def _ngram_session(self) -> Any:
-        return open_session(self.folder / NGRAM_GRAPH)
 
     def _gathered(
         self, work: Callable[[list[int]], np.ndarray], batches: list[list[int]]
