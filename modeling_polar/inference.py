@@ -14,7 +14,7 @@ from .chunks import CHUNK_TEXTS, chunked
 from .conventions import IDENTIFY, NO_LANGUAGE, POOLED
 from .errors import PolarError
 from .frames import column_names, frame_columns, is_splits
-from .language_detection import detect_language
+from .language_detection import detected_language_id
 from .normalization import normalize
 from .tokenization import Tokenizing, check_length, window_spans
 
@@ -149,7 +149,7 @@ def _language_id(config: "PolarConfig", code: str | None, text: str) -> int:
     if code is not None and not isinstance(code, str):
         raise PolarError(f'A language is a code such as "eng", or None, but one is {code!r:.40}.')
     if code == IDENTIFY:
-        return config.language_id(detect_language(config, text))
+        return detected_language_id(config, text)
     language_id = config.language_id(code)
     if language_id == POOLED and config.languages and code not in (None, "", NO_LANGUAGE):
         warnings.warn(

@@ -40,6 +40,8 @@ PUNJABI_WORDS = {
 }
 URDU_WORDS = {"کا", "کی", "کے", "کو", "سے", "میں", "اور", "ہے", "ہیں", "ساتھ", "بھی", "وہ", "یہ"}
 # Nor does it know Hindi or Urdu in Latin letters. They are typed alike, so both count as Hindi.
+# A model that has settings for both uses its pooled ones, lest either's base rate decide.
+ROMANISED = "hi-Latn"
 ROMANISED_WORDS = re.compile(
     r"\b(?:hain?|nahin?|aur|kya|yeh|woh|hum|aap|bhi|koi|kuch|sab|kar|kar[nt][aei]|rah[aei]|hot[aei]"
     r"|gay[ae]|liye|wal[ae]|b[ao]h[aou]t|apn[aei]|[iu]nko|[iu]nhe|mujhe|hoon|ky[ou]n|lekin|logon"
@@ -54,8 +56,10 @@ def detect_language(config: "PolarConfig", text: str) -> str:
     if not config.languages:
         return NO_LANGUAGE
     text = NOT_LANGUAGE.sub(" ", normalize(text[:READ_CHARACTERS], config.normalize))
-    odds: dict[str, float] = {}
-    for code, chance in _guesses(text):
+    is_romanised, odds = _is_romanised(text), dict[str, float]()
+    if is_romanised and POOLED not in (config.language_id("hi"), config.language_id("ur")):
+        return ROMANISED
+    for code, chance in [("hi", 1.0)] if is_romanised else _identifier().rank(text)[:GUESSES]:
         ids = (config.language_id(candidate) for candidate in _candidates(code, text))
         known = next((config.languages[id_] for id_ in ids if id_ != POOLED), None)
         key, weight = (code, 1) if known is None else (known, PRIOR_ODDS)
@@ -66,12 +70,14 @@ def detect_language(config: "PolarConfig", text: str) -> str:
     return best if is_sure else NO_LANGUAGE
 
 
-def _guesses(text: str) -> list[tuple[str, float]]:
-    """The likeliest of the library's codes, with their probabilities."""
+def detected_language_id(config: "PolarConfig", text: str) -> int:
+    code = detect_language(config, text)
+    return POOLED if code == ROMANISED else config.language_id(code)
+
+
+def _is_romanised(text: str) -> bool:
     words = set(ROMANISED_WORDS.findall(lower := text.lower()))
-    if words and len(words.union(ROMANISED_PARTICLES.findall(lower))) > 1:
-        return [("hi", 1.0)]
-    return _identifier().rank(text)[:GUESSES]
+    return bool(words) and len(words.union(ROMANISED_PARTICLES.findall(lower))) > 1
 
 
 def _candidates(code: str, text: str) -> list[str]:

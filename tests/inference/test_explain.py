@@ -9,7 +9,7 @@ import pytest
 from synthetic import scores, write_csv
 
 from modeling_polar import PolarConfig, PolarError
-from modeling_polar.language_detection import detect_language
+from modeling_polar.language_detection import detect_language, detected_language_id
 from modeling_polar.tokenization import window_spans
 from polar_trainer.data.benchmarks import POLAR_LANGUAGES
 from polar_trainer.data.languages import aliases, standard_code
@@ -58,7 +58,7 @@ def test_python_guesses_only_when_asked_and_the_command_says_when_it_could_not(
     file = write_csv(tmp_path / "posts.csv", [{"text": text} for text in texts])
     _, printed, said = polar("predict", file, "--model", model_dir)
     assert [row["pred_language"] for row in csv.DictReader(io.StringIO(printed))] == ["eng", "und"]
-    assert "In 1 of 2 rows the language was not detected" in said
+    assert "In 1 of 2 rows the language was uncertain" in said
 
 
 def test_a_decisive_word_far_into_a_text_is_found_and_explained(model):
@@ -110,3 +110,11 @@ def test_a_long_text_is_shown_around_its_strongest_word():
     assert marked("a........ b ........", found, 6) == [
         *(("… ", False), (".. ", False), ("b", True), (" .", False), (" …", False))
     ]
+
+
+def test_latin_letters_get_the_pooled_settings_only_if_they_may_be_hindi_or_urdu():
+    text = "yeh log kuch bhi nahi karte"
+    for languages, used in (["eng", "hin"], "hin"), (["eng", "hin", "urd"], "und"):
+        config = PolarConfig(languages=languages, language_aliases=aliases(languages))
+        assert config.language_rows[detected_language_id(config, text)] == used
+        assert standard_code(detect_language(config, text)) == "hin"

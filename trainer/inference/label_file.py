@@ -132,7 +132,7 @@ class FileLabeller:
                 yield from zip(chunk, added, strict=True)
         if pooled and self.model.config.languages:
             logger.warning(
-                f"In {pooled} of {posts.count} rows the language was not detected, or is new to "
+                f"In {pooled} of {posts.count} rows the language was uncertain, or is new to "
                 "the model. They got its pooled settings, and their pred_language is "
                 f"{NO_LANGUAGE}. {TEXT_LANGUAGE} names the language where it is known."
             )
