@@ -1,11 +1,14 @@
 """Labels' plain names and one-line definitions, for readers and for people who check posts."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from modeling_polar import PolarConfig
 from modeling_polar.conventions import name_key
 
 from .benchmarks import POLARIZATION, SUBTASKS
+
+if TYPE_CHECKING:
+    from modeling_polar import PolarConfig
 
 # The questions that labels answer, in the order in which a report asks them.
 WHETHER, ABOUT, HOW = "whether", "what about", "how"
@@ -46,7 +49,7 @@ def polar_glossary(labels: Sequence[str], is_polar: bool = False) -> dict[str, d
     }
 
 
-def glossary_entry(config: PolarConfig, label: str) -> dict[str, str]:
+def glossary_entry(config: "PolarConfig", label: str) -> dict[str, str]:
     """What the model says of a label. A model of POLAR's labels that is silent means POLAR's."""
     known = polar_glossary(config.labels, "polar" in config.trained_on)
     plain = {"name": label.replace("_", " "), "definition": "", "question": ""}

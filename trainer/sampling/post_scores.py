@@ -16,7 +16,6 @@ from ..data.languages import language_name, standard_code
 from ..engine.lazy_model import LazyModel
 from ..evaluation.outcomes import row_keys
 from ..evaluation.trained_rows import TrainedRows, trained_rows, training_record
-from ..inference.evaluate import decisions_at_thresholds, row_thresholds
 from ..inference.label_file import TEXT_LANGUAGE, FileLabeller
 from ..tables.table import Table, cell_text
 from .posts import Posts
@@ -47,6 +46,9 @@ class PostScores:
 
 def score_posts(posts: Posts, model: LazyModel) -> PostScores:
     """The model labels the posts, unless the file is one that it has labelled."""
+    # It imports torch, which a later round of choosing rows does without.
+    from ..inference.evaluate import decisions_at_thresholds, row_thresholds
+
     config, labels = model.config, model.config.labels
     numbers, languages = np.zeros((len(posts), 2 * len(labels)), "float32"), []
     for row, (language, *added) in enumerate(_predictions(posts, model)):

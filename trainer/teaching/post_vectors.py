@@ -10,8 +10,8 @@ from xxhash import xxh3_64_hexdigest
 
 from modeling_polar.conventions import IDENTIFY
 
-from .. import ready
 from ..data.languages import standard_code
+from ..engine.lazy_model import LazyModel
 from ..sampling.posts import Posts
 from .text_encoder import TextEncoder
 from .vector_cache import Encoded, Listing, read_vectors, vector_key, write_listing, write_vectors
@@ -140,6 +140,4 @@ def _language(text: str) -> str:
 @cache
 def _ready_config() -> Any:
     """Its languages are the likeliest ones when a text's language is identified."""
-    from modeling_polar import PolarConfig
-
-    return PolarConfig.from_json_file(ready.FOLDER / "config.json")
+    return LazyModel(None).config
