@@ -1,19 +1,24 @@
 """Tuning an encoder on a CPU, in memory that grows with neither the texts' length nor the steps."""
 
+import math
 from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers import TrainingArguments
+
+from modeling_polar.batching import length_multiple
 
 from ..runtime.heap import release_free_pages
 from .trainer import PolarTrainer
 
 # The backward pass keeps every layer's activations, and a CPU gains nothing from more at a time.
-CPU_PASS_TOKENS = 1024
-# oneDNN caches a kernel for each new shape. Those small blocks land between the activations, and
-# leave holes that the next batch's do not fit.
+CPU_PASS_TOKENS = 2048
+# In bf16, oneDNN compiles and caches kernels for each new shape.
+BF16_LENGTH_MULTIPLE = 8
+# Lasting blocks such as those land between activations, and leave holes that later ones do not fit.
 RELEASE_STEPS = 8
 
 
@@ -33,7 +38,8 @@ class LowMemoryTrainer(PolarTrainer):
             release_free_pages()
         if ids.numel() <= CPU_PASS_TOKENS:
             return super()._backward(model, inputs, items)
-        parts, known, losses = list(_parts(inputs)), (inputs["labels"] >= 0).sum(), []
+        parts = list(_parts(inputs, padding_multiple(self.args)))
+        known, losses = (inputs["labels"] >= 0).sum(), []
         for part in parts:
             self._share = (part["labels"] >= 0).sum() / known.clamp(min=1)
             # Processes have different numbers of parts, so they meet only in the last.
@@ -46,13 +52,18 @@ class LowMemoryTrainer(PolarTrainer):
         return result if isinstance(result, tuple) else result * self._share
 
 
-def _parts(inputs: dict[str, Tensor]) -> Iterator[dict[str, Tensor]]:
-    """From the longest texts down, each padded only to its own longest."""
-    lengths, order = inputs["attention_mask"].sum(1).sort(descending=True, stable=True)
-    start = 0
-    while start < len(order):
-        longest = int(lengths[start])
-        rows = order[start : start + max(1, CPU_PASS_TOKENS // longest)]
-        part = {name: tensor[rows] for name, tensor in inputs.items()}
-        yield part | {name: part[name][:, :longest] for name in ("input_ids", "attention_mask")}
-        start += len(rows)
+def padding_multiple(args: TrainingArguments) -> int:
+    """What a batch of token ids is padded to a multiple of."""
+    is_one_dnn = args.device.type == "cpu" and args.bf16
+    return BF16_LENGTH_MULTIPLE if is_one_dnn else length_multiple(args.device)
+
+
+def _parts(inputs: dict[str, Tensor], multiple: int) -> Iterator[dict[str, Tensor]]:
+    """Halves by length, and their halves, which makes few shapes. Each loses its spare padding."""
+    lengths = inputs["attention_mask"].sum(1)
+    width = math.ceil(int(lengths.max()) / multiple) * multiple
+    if len(lengths) * width <= CPU_PASS_TOKENS or len(lengths) == 1:
+        yield inputs | {name: inputs[name][:, :width] for name in ("input_ids", "attention_mask")}
+        return
+    for rows in lengths.argsort(stable=True).chunk(2):
+        yield from _parts({name: tensor[rows] for name, tensor in inputs.items()}, multiple)

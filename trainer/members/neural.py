@@ -22,6 +22,7 @@ from ..data.rare_labels import class_weights
 from ..data.training_set import TrainingSet
 from ..evaluation.f1 import macro_f1
 from ..finetuning.callbacks import KeepBestEpoch
+from ..finetuning.low_memory import padding_multiple
 from ..finetuning.resumable import resumable_arguments, train_to_end
 from ..finetuning.trainer import PolarTrainer
 from ..recipes.schema import MemberSettings
@@ -104,13 +105,15 @@ class NeuralFit(EncoderFit):
         )
         patience = member.patience if len(watched) else None
         schedule = self._schedule(rows).arguments(stops_early=patience is not None)
+        args = resumable_arguments(
+            checkpoints, ranks.device, member.precision, seed=self.seed, **schedule
+        )
+        multiple = length_multiple(ranks.device) if member.is_cached else padding_multiple(args)
         trainer = train_to_end(
             model,
-            resumable_arguments(
-                checkpoints, ranks.device, member.precision, seed=self.seed, **schedule
-            ),
+            args,
             report_step,
-            data_collator=RowCollator(rows, self.states(), length_multiple(ranks.device)),
+            data_collator=RowCollator(rows, self.states(), multiple),
             train_dataset=_examples(rows, self.training_rows(rows)),
             eval_dataset=_examples(rows, watched[_length_order(rows, watched)]),
             compute_metrics=_dev_metrics,

@@ -61,6 +61,7 @@ def distill(
     encoder_config(plan.backbone, plan.layers)  # a wrong name fails before the teacher's long work
     # The first release's unfinished work is found by the digest of a torch model.
     teacher = (load_model if begun_by_first_release(out) else load_scorer)(model, precision, device)
+    gc.collect()  # a model that was just converted is garbage, but in a cycle of references
     config, labels = teacher.config, teacher.config.labels
     corpus = in_languages(read_corpus(tables, read_options, expected=labels), languages)
     distinct = dict(zip(corpus["text"][:], corpus["language"][:], strict=True))
@@ -75,7 +76,6 @@ def distill(
     work = out / WORK / _digest(weights_digest(teacher), distinct)
     margins = teacher_margins(teacher, texts, codes, work)
     del teacher
-    gc.collect()  # converting a model leaves it in a cycle of references
     release_free_pages()
 
     trained_on = {*config.trained_on, *benchmarks_among(corpus["id"][:], labels)}

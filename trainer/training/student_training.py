@@ -15,6 +15,8 @@ from transformers.utils import SAFE_WEIGHTS_NAME
 from modeling_polar.tokenization import tokenize
 
 from ..finetuning.callbacks import COMPLETE
+from ..finetuning.collator import PolarCollator
+from ..finetuning.low_memory import padding_multiple
 from ..finetuning.resumable import resumable_arguments, train_to_end
 from ..members.encoder_tuning import choose_attention
 from ..models.student import Student
@@ -79,6 +81,7 @@ def train_student(
             student,
             args,
             lambda step: bar.update(step - bar.n),
+            data_collator=PolarCollator(student, padding_multiple(args)),
             train_dataset=rows,
             optimizers=(StudentOptimizer(student, settings), None),
         )
