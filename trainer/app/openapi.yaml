@@ -30,6 +30,9 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Error"}
+        "403":
+          <<: *error
+          description: The server listens on localhost, and the request is for or from another site.
         "413":
           <<: *error
           description: >-
