@@ -20,6 +20,9 @@ from .labelling import Labelling
 from .served_model import ServedModel
 from .tasks import Task, without_flags
 
+# Converting a new model to int8 takes a minute, which fewer posts would not repay.
+INT8_PAYS_FROM = 2000
+
 
 class Deliverables:
     """`model` is the one given until one is trained, which `on_trained` is then told of."""
@@ -67,7 +70,11 @@ class Deliverables:
             (learning := self.labelling.learning).start()
             learning.vectors.wait_for_first()
             train_taught([checked], self.model_folder, learning.vectors)
-        self.model = ServedModel(str(self.model_folder), self.model.precision, self.model.device)
+        # The checked file's other columns are no news to anyone here.
+        task.warnings = [one for one in task.warnings if not one.lstrip().startswith("Left out:")]
+        is_small = self.model.precision == "auto" and len(self.labelling.posts) < INT8_PAYS_FROM
+        precision = "fp32" if is_small else self.model.precision
+        self.model = ServedModel(str(self.model_folder), precision, self.model.device)
         self.on_trained(self.model)
         task.advance(
             f"The model is in {self.model_folder}, and the other tabs and the report now use it.\n"

@@ -1,6 +1,6 @@
 // The frame: the title, the languages and the tabs.
 
-import { byId, recall, remember, say } from "./dom.js";
+import { byId, draw, recall, remember, say } from "./dom.js";
 import { startFileTab } from "./file.js";
 import { startLabelTab } from "./label.js";
 import { startPostTab } from "./post.js";
@@ -38,7 +38,7 @@ function showModel(about) {
   byId("notice").textContent = about.notice;
   for (const field of document.querySelectorAll(".language")) {
     field.hidden = about.languages.length < 2;
-    field.querySelector("select").replaceChildren(...about.languages.map(([code, name]) => new Option(name, code)));
+    draw(field.querySelector("select"), about.languages, (all) => all.map(([code, name]) => new Option(name, code)));
   }
 }
 
@@ -47,7 +47,12 @@ function start(about) {
   startTabs(about.has_labelling ? ["label", "post", "file"] : ["post", "file"]);
   startPostTab(about);
   startFileTab(about);
-  if (about.has_labelling) startLabelTab();
+  if (!about.has_labelling) return;
+  // Training replaces the model.
+  for (const id of ["post-tab", "file-tab"]) byId(id).onfocus = () => ask("GET", "about").then(showModel, () => {});
+  return startLabelTab();
 }
 
-ask("GET", "about").then(start, (error) => say(byId("page-error"), error.message));
+ask("GET", "about")
+  .then(start)
+  .catch((error) => say(byId("page-error"), error.message));
