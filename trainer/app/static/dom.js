@@ -31,7 +31,12 @@ export const noteItems = (notes) => notes.map((note) => element("li", {}, note))
 export const count = (number) => number.toLocaleString("en");
 
 export function bar(from, to, line) {
-  const made = element("span", { className: "bar", ariaHidden: "true" }, element("span"), element("i"));
+  const made = element(
+    "span",
+    { className: "bar", ariaHidden: "true" },
+    element("span"),
+    element("i"),
+  );
   for (const [name, share] of Object.entries({ from, to, "line-at": line })) {
     made.style.setProperty(`--${name}`, share);
   }
@@ -50,7 +55,9 @@ export function directionOf(text) {
 
 // A post's text, in which handles and links keep their own order.
 export function postNodes(text) {
-  return text.split(NOT_PROSE).map((part, n) => (n % 2 ? element("bdi", { dir: "ltr" }, part) : part));
+  return text
+    .split(NOT_PROSE)
+    .map((part, n) => (n % 2 ? element("bdi", { dir: "ltr" }, part) : part));
 }
 
 // What outlasts a reload of this tab. In another site's frame, a browser may refuse to store it.

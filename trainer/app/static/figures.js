@@ -10,8 +10,11 @@ const nextSignal = latestOnly();
 let setting, purpose;
 
 function note() {
-  if (purpose === "training") return "The model chooses most posts, to learn from. Only those drawn at random measure it.";
-  const counted = setting.has_scores ? "" : " The report may give a narrower interval, since it also uses a model's scores.";
+  if (purpose === "training")
+    return "The model chooses most posts, to learn from. Only those drawn at random measure it.";
+  const counted = setting.has_scores
+    ? ""
+    : " The report may give a narrower interval, since it also uses a model's scores.";
   return `Posts come at random, and the model's guess is hidden. Skipping the hard ones biases the rate.${counted}`;
 }
 
@@ -32,7 +35,8 @@ function outcome(kind, task) {
   return [
     task.is_busy && element("progress", { ariaLabel: task.status }),
     element("p", { className: task.error ? "error" : "lines" }, task.error || task.status),
-    isWritten && element("a", { href: "page/labelling/report", target: "_blank" }, "Open the report"),
+    isWritten &&
+      element("a", { href: "page/labelling/report", target: "_blank" }, "Open the report"),
     element("ul", { className: "notes" }, ...noteItems(task.warnings)),
   ];
 }
@@ -47,7 +51,10 @@ function show(figures) {
   if (figures.encoded) {
     const [value, max] = figures.encoded;
     Object.assign(byId("encoding").firstElementChild, { max, value });
-    setText(byId("encoding-status"), `The model has read ${count(value)} of ${count(max)} posts, and chooses among those.`);
+    setText(
+      byId("encoding-status"),
+      `The model has read ${count(value)} of ${count(max)} posts, and chooses among those.`,
+    );
   }
   for (const kind of TASKS) {
     byId(kind).disabled = Object.values(figures.tasks).some((task) => task.is_busy);
@@ -59,7 +66,9 @@ function show(figures) {
 export async function refreshFigures(forPurpose) {
   purpose = forPurpose;
   const signal = nextSignal();
-  const figures = await ask("GET", `labelling/figures?purpose=${purpose}`, undefined, signal).catch(() => null);
+  const figures = await ask("GET", `labelling/figures?purpose=${purpose}`, undefined, signal).catch(
+    () => null,
+  );
   if (figures && !signal.aborted) show(figures);
   setTimeout(() => signal.aborted || refreshFigures(purpose), POLL_MS);
 }
@@ -70,7 +79,10 @@ export function startFigures(given) {
     byId(kind).onclick = () =>
       ask("POST", `labelling/tasks/${kind}`).then(
         () => refreshFigures(purpose),
-        (error) => draw(byId(`${kind}-outcome`), { error: error.message, warnings: [] }, (task) => outcome(kind, task)),
+        (error) =>
+          draw(byId(`${kind}-outcome`), { error: error.message, warnings: [] }, (task) =>
+            outcome(kind, task),
+          ),
       );
   }
 }

@@ -1,6 +1,18 @@
 // The tab that labels a file. The server holds the work, and this shows its latest state.
 
-import { byId, count, directionOf, draw, element, noteItems, postNodes, recall, remember, say, setText } from "./dom.js";
+import {
+  byId,
+  count,
+  directionOf,
+  draw,
+  element,
+  noteItems,
+  postNodes,
+  recall,
+  remember,
+  say,
+  setText,
+} from "./dom.js";
 import { ask, latestOnly, upload } from "./server.js";
 
 const POLL_MS = 400;
@@ -12,7 +24,9 @@ let id = null;
 let sent = Promise.resolve();
 
 function show(state) {
+  const isNewError = state.error && state.error !== byId("file-error").textContent;
   say(byId("file-error"), state.error);
+  if (isNewError) byId("file-error").scrollIntoView({ block: "nearest" });
   setText(byId("file-status"), state.status);
   byId("start").disabled = !state.can_start;
   byId("stop").disabled = !state.can_stop;
@@ -28,7 +42,8 @@ function show(state) {
       menu.parentElement.hidden = !options.length;
       draw(menu, options, () => options.map(([value, name]) => new Option(name, value)));
     }
-    if (menu.name in state.choices && menu.value !== state.choices[menu.name]) menu.value = state.choices[menu.name];
+    if (menu.name in state.choices && menu.value !== state.choices[menu.name])
+      menu.value = state.choices[menu.name];
     menu.ariaInvalid = menu.name === state.needs;
   }
   byId("read").hidden = !state.description;
@@ -81,17 +96,24 @@ function send(file, limit) {
   const signal = nextSignal();
   forget();
   if (file.size > limit * 2 ** 20) {
-    show({ ...NOTHING, error: `${file.name} is larger than ${count(limit)} MB. Label it with polar predict.` });
+    show({
+      ...NOTHING,
+      error: `${file.name} is larger than ${count(limit)} MB. Label it with polar predict.`,
+    });
     return;
   }
   const sending = { ...NOTHING, status: `Sending ${file.name}…`, is_busy: true, can_stop: true };
   show(sending);
-  follow(upload(file, (done, total) => signal.aborted || show({ ...sending, done, total }), signal), signal);
+  follow(
+    upload(file, (done, total) => signal.aborted || show({ ...sending, done, total }), signal),
+    signal,
+  );
 }
 
 export function startFileTab(about) {
   byId("upload-limit").textContent = count(about.upload_megabytes);
-  byId("upload").onchange = ({ target }) => target.files.length && send(target.files[0], about.upload_megabytes);
+  byId("upload").onchange = ({ target }) =>
+    target.files.length && send(target.files[0], about.upload_megabytes);
   // So that the same file can be chosen again, once it is corrected.
   byId("upload").onclick = ({ target }) => {
     target.value = "";
@@ -103,6 +125,7 @@ export function startFileTab(about) {
   };
   byId("start").onclick = () => {
     byId("start").disabled = true;
+    byId("start").scrollIntoView({ block: "center" });
     change("start");
   };
   byId("stop").onclick = () => {

@@ -17,10 +17,16 @@ export function chooseAnswer(posts, described) {
     );
   filter.oninput = () => {
     const wanted = filter.value.toLowerCase();
-    const found = posts.filter((post) => `${post.text} ${post.place} ${described(post.answer)}`.toLowerCase().includes(wanted));
-    const note = found.length > LISTED ? `These are the latest ${LISTED}. Type a word to find others.` : "There is none.";
+    const found = posts.filter((post) =>
+      `${post.text} ${post.place} ${described(post.answer)}`.toLowerCase().includes(wanted),
+    );
+    const note =
+      found.length > LISTED
+        ? `These are the latest ${LISTED}. Type a word to find others.`
+        : "There is none.";
     byId("history-list").replaceChildren(...found.slice(0, LISTED).map(item));
-    if (!found.length || found.length > LISTED) byId("history-list").append(element("p", { className: "quiet" }, note));
+    if (!found.length || found.length > LISTED)
+      byId("history-list").append(element("p", { className: "quiet" }, note));
   };
   dialog.onkeydown = (event) => {
     const way = { ArrowDown: "nextElementSibling", ArrowUp: "previousElementSibling" }[event.key];

@@ -10,15 +10,20 @@ const LABEL_KEYS = "1234567890qwrtyiopadfghjklzxcvbnm";
 const WAIT_MS = 300;
 const DOUBLE_CLICK_MS = 350;
 const UNDO_STEPS = 500;
-const CONFLICT = "This post's answer was changed elsewhere, and that is kept. Answer again to replace it.";
+const CONFLICT =
+  "This post's answer was changed elsewhere, and that is kept. Answer again to replace it.";
 const WAITING = "Reading the first posts. The first run also downloads the encoder.";
 
 let setting, purpose;
 // The post in sight, the labels that are ticked for it, and whether it was asked before.
-let post = null, ticks = [], isEditing = false;
+let post = null;
+let ticks = [];
+let isEditing = false;
 // This tab's changes, for undoing.
 let changes = [];
-let isBusy = false, waiting;
+let lastAction = Promise.resolve();
+let pending = 0;
+let waiting;
 
 const isSingle = () => setting.labels.length === 1;
 const isOpen = (answer) => answer.values.includes(null) && !answer.skipped;
@@ -30,9 +35,12 @@ function show(shown, note = "") {
   asked.replaceChildren(...postNodes(post?.text ?? note));
   asked.dir = post?.direction ?? "ltr";
   asked.scrollTop = 0;
+  byId("purpose").scrollIntoView({ block: "nearest" });
   if (post) asked.dataset.post = post.id;
   else delete asked.dataset.post;
-  byId("place").textContent = post ? post.place + (isEditing ? `, ${described(post.answer)}` : "") : "\u00a0";
+  byId("place").textContent = post
+    ? post.place + (isEditing ? `, ${described(post.answer)}` : "")
+    : "\u00a0";
   byId("question").hidden = byId("skip").disabled = !post;
   byId("cancel").hidden = !isEditing;
   byId("edit").hidden = isEditing;
@@ -47,28 +55,26 @@ function described(answer) {
 
 function tick(values) {
   ticks = values;
-  byId("labels").querySelectorAll("button").forEach((button, n) => {
-    button.ariaPressed = Boolean(ticks[n]);
-  });
+  byId("labels")
+    .querySelectorAll("button")
+    .forEach((button, n) => {
+      button.ariaPressed = Boolean(ticks[n]);
+    });
   byId("save").firstChild.textContent = ticks.includes(true) ? "Save" : "None of these";
 }
 
-// One action at a time. A key that is pressed meanwhile would answer a post that nobody has seen.
-async function act(action) {
-  if (isBusy) return;
-  isBusy = true;
+// Actions run one at a time, in order. Each may return a message to show.
+function act(action) {
+  pending += 1;
   byId("label").ariaBusy = true;
-  clearTimeout(waiting);
-  try {
-    say(byId("label-error"), await action());
-  } catch (error) {
-    say(byId("label-error"), error.message);
-  }
-  isBusy = false;
-  byId("label").ariaBusy = false;
-  byId("undo").disabled = !changes.length;
-  for (const input of byId("purpose").elements) input.checked = input.value === purpose;
-  refreshFigures(purpose);
+  lastAction = lastAction.then(async () => {
+    clearTimeout(waiting);
+    say(byId("label-error"), await action().catch((error) => error.message));
+    pending -= 1;
+    byId("label").ariaBusy = pending > 0;
+    byId("undo").disabled = !changes.length;
+    refreshFigures(purpose);
+  });
 }
 
 async function showNext() {
@@ -79,12 +85,19 @@ async function showNext() {
 
 // Returns a message if another tab or program has changed that answer, and then shows the post.
 async function send(id, answer, before) {
-  const result = await ask("POST", "labelling/answers", { name: setting.name, id, answer, before }).catch((error) => {
+  const result = await ask("POST", "labelling/answers", {
+    name: setting.name,
+    id,
+    answer,
+    before,
+  }).catch((error) => {
     byId("saved").textContent = "";
     throw new Error(`That was not saved. ${error.message}`);
   });
   const what = isOpen(answer) ? "undone" : described(answer);
-  byId("saved").textContent = result.is_saved ? `Saved in ${setting.file}. ${result.post.place}, ${what}.` : "";
+  byId("saved").textContent = result.is_saved
+    ? `Saved in ${setting.file}. ${result.post.place}, ${what}.`
+    : "";
   if (!result.is_saved) show(result.post);
   return { conflict: result.is_saved ? null : CONFLICT, saved: result.post };
 }
@@ -94,8 +107,9 @@ function keep(kept) {
   remember(`changes ${setting.name}`, changes);
 }
 
+// During another action, this would answer a post that nobody has seen.
 function give(answer) {
-  if (!post) return;
+  if (!post || pending) return;
   act(async () => {
     const { id, answer: before } = post;
     const { conflict } = await send(id, answer, before);
@@ -109,11 +123,12 @@ function give(answer) {
 const answerWith = (values) => give({ values: values.map(Number), skipped: false });
 const [yes, no] = [1, 0].map((value) => () => answerWith([value]));
 // A label that an earlier round answered keeps its answer.
-const skip = () => give({ values: isEditing ? ticks.map(() => null) : post?.answer.values, skipped: true });
+const skip = () =>
+  give({ values: isEditing ? ticks.map(() => null) : post?.answer.values, skipped: true });
 
 function undo() {
-  if (!changes.length) return;
   act(async () => {
+    if (!changes.length) return post ? null : showNext();
     const { id, answer, before } = changes.at(-1);
     const { conflict, saved } = await send(id, before, answer);
     keep(changes.slice(0, -1));
@@ -131,7 +146,8 @@ function edit() {
   });
 }
 
-const toggle = (n) => post && !isBusy && tick(ticks.map((value, other) => (other === n ? !value : value)));
+const toggle = (n) =>
+  post && !pending && tick(ticks.map((value, other) => (other === n ? !value : value)));
 const cancel = () => isEditing && act(showNext);
 
 // On a keyboard with another script, or with digits behind Shift, a key counts by its place.
@@ -186,8 +202,10 @@ export async function startLabelTab() {
       if (event.detail && !byId("history").open) byId("asked").focus({ preventScroll: true });
     });
   }
+  for (const input of byId("purpose").elements) input.checked = input.value === purpose;
   byId("purpose").onchange = ({ target }) =>
     act(() => {
+      show(null);
       remember(`purpose ${setting.name}`, (purpose = target.value));
       return showNext();
     });

@@ -11,7 +11,10 @@ function startTabs(names) {
   const show = (chosen) => {
     for (const name of names) {
       byId(name).hidden = name !== chosen;
-      Object.assign(byId(`${name}-tab`), { ariaSelected: name === chosen, tabIndex: name === chosen ? 0 : -1 });
+      Object.assign(byId(`${name}-tab`), {
+        ariaSelected: name === chosen,
+        tabIndex: name === chosen ? 0 : -1,
+      });
     }
     remember("tab", chosen);
   };
@@ -38,7 +41,9 @@ function showModel(about) {
   byId("notice").textContent = about.notice;
   for (const field of document.querySelectorAll(".language")) {
     field.hidden = about.languages.length < 2;
-    draw(field.querySelector("select"), about.languages, (all) => all.map(([code, name]) => new Option(name, code)));
+    draw(field.querySelector("select"), about.languages, (all) =>
+      all.map(([code, name]) => new Option(name, code)),
+    );
   }
 }
 
@@ -49,7 +54,8 @@ function start(about) {
   startFileTab(about);
   if (!about.has_labelling) return;
   // Training replaces the model.
-  for (const id of ["post-tab", "file-tab"]) byId(id).onfocus = () => ask("GET", "about").then(showModel, () => {});
+  for (const id of ["post-tab", "file-tab"])
+    byId(id).onfocus = () => ask("GET", "about").then(showModel, () => {});
   return startLabelTab();
 }
 

@@ -37,12 +37,17 @@ async function score() {
 function show(result) {
   const flagged = result.labels.filter((label) => label.applies);
   const names = flagged.flatMap((label) => [", ", element("bdi", {}, label.name)]).slice(1);
-  verdict.replaceChildren(...(flagged.length ? ["Flagged for ", ...names] : ["No label applies to this post"]), ".");
+  verdict.replaceChildren(
+    ...(flagged.length ? ["Flagged for ", ...names] : ["No label applies to this post"]),
+    ".",
+  );
   verdict.className = "given";
   text.dir = result.direction;
   say(byId("scored-language"), result.language_name && `Language: ${result.language_name}`);
   const others = result.labels.filter((label) => !label.applies);
-  byId("scores").append(...[...flagged, ...others].map((label) => scoreItem(label, result.direction)));
+  byId("scores").append(
+    ...[...flagged, ...others].map((label) => scoreItem(label, result.direction)),
+  );
   byId("scored").hidden = byId("legend").hidden = false;
 }
 
@@ -63,8 +68,12 @@ function scoreItem(label, dir) {
     element("b", {}, label.score.toFixed(2)),
     quiet(` threshold ${label.threshold.toFixed(2)}`),
   );
-  const pieces = label.pieces.flatMap(([piece, isReason]) => (isReason ? element("mark", {}, piece) : postNodes(piece)));
-  const why = label.pieces.some(([, isReason]) => isReason) && element("p", { className: "why", dir }, ...pieces);
+  const pieces = label.pieces.flatMap(([piece, isReason]) =>
+    isReason ? element("mark", {}, piece) : postNodes(piece),
+  );
+  const why =
+    label.pieces.some(([, isReason]) => isReason) &&
+    element("p", { className: "why", dir }, ...pieces);
   const item = element("li", {}, name, bar(0, label.score, label.threshold), numbers, why);
   item.classList.toggle("applies", label.applies);
   item.dataset.score = label.score;

@@ -8,7 +8,12 @@ function refusal(status, body) {
 }
 
 export async function ask(method, route, body, signal) {
-  const options = { method, signal, headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const options = {
+    method,
+    signal,
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify(body),
+  };
   const response = await fetch(`page/${route}`, options).catch(() => {
     throw new Error(UNREACHABLE);
   });
