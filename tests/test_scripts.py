@@ -215,3 +215,14 @@ def test_romanised_copies_are_spelled_as_people_type_and_keep_their_rows_id():
     copies = romanised_rows(rows).sort_values("id")
     assert copies["text"].tolist() == ["ham ghar par rahte hain.", "ok sarak"]
     assert copies["id"].tolist() in (["a", "b"], ["a", "c"])
+
+
+def test_the_teaching_simulation_learns_and_resumes(reproduce, backbone, tmp_path):
+    options = "--backbone", backbone, "--tasks", "polar mixed political", "--seeds", 1, "--no-peer"
+    [curves] = reproduce("simulate_teaching", "curves", *options)
+    rate, alone, chosen, *_ = curves["mean"]
+    assert 4 < float(rate.rstrip("%")) < 6 and float(alone) < float(chosen)
+    [result] = (tmp_path / "results").iterdir()
+    written = result.stat().st_mtime_ns
+    assert reproduce("simulate_teaching", "curves", *options) == [curves]
+    assert result.stat().st_mtime_ns == written and (tmp_path / "teaching.png").exists()

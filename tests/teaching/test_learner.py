@@ -76,7 +76,7 @@ def drawn(learner, fit, size, seed=0):
     return picks
 
 
-def test_chosen_rows_beat_five_times_as_many_random_ones_and_the_threshold_suits_the_file():
+def test_chosen_rows_beat_five_times_as_many_random_ones():
     learner = Learner(encoded(), [LABEL])
     chosen = taught(learner, 100)
     others = np.setdiff1d(np.arange(500, POSTS), [*chosen])
@@ -84,10 +84,14 @@ def test_chosen_rows_beat_five_times_as_many_random_ones_and_the_threshold_suits
     found = [average_precision_score(TRUTH[others], fit.scores[others, 0]) for fit in fits]
     assert 3 * TRUTH[others].mean() < found[0] < found[1] < found[2]
 
-    flags = fits[2].scores[:, 0] >= fits[2].thresholds[0]
+
+def test_the_threshold_suits_the_file_and_not_the_chosen_rows():
+    learner = Learner(encoded(), [LABEL])
+    fit = learner.fit(chosen := taught(learner, 200))
+    flags = fit.scores[:, 0] >= fit.thresholds[0]
     assert TRUTH[[*chosen]].mean() > 5 * TRUTH.mean()
-    assert flags.mean() == pytest.approx(TRUTH.mean(), rel=0.35)
-    assert f1_score(TRUTH, flags) > 0.75
+    assert flags.mean() == pytest.approx(TRUTH.mean(), rel=0.25)
+    assert f1_score(TRUTH, flags) > 0.85
 
 
 def test_example_texts_start_a_label_without_a_description():
@@ -195,9 +199,13 @@ def test_quality_waits_for_positives_in_random_rows_and_then_holds_the_true_f1()
 
     picks = drawn(learner, learner.fit(answers), 200)
     answers |= answered(post for post, _ in picks)
-    found, fit = quality(learner, answers, picks)["rare"], learner.fit(answers)
+    found = quality(learner, answers, picks)["rare"]
     assert found.checked == len(picks) and found.f1.high - found.f1.low < 0.4
-    assert found.f1.low < f1_score(TRUTH, fit.scores[:, 0] >= fit.thresholds[0]) < found.f1.high
+    new = np.random.default_rng(1).standard_normal((20_000, WIDTH))
+    features, truth = learner.rows(answers)
+    classifier = learner.priors[0].fit(features, truth[:, 0])
+    flags = expit(classifier.logits(learner.priors[0].space.features(new))) >= classifier.threshold
+    assert found.f1.low < f1_score(new @ MEANING > 2.2, flags) < found.f1.high
 
 
 def test_quality_scores_no_row_by_a_fit_that_saw_it(monkeypatch):
