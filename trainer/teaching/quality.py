@@ -78,7 +78,7 @@ def _judged(truth: np.ndarray, flags: np.ndarray, weights: np.ndarray, gain: Int
         weighted_share(truth[flags], weights[flags]),
         weighted_share(flags[truth], weights[truth]),
     )
-    precision, recall = (share and share.interval() for share in shares)
+    precision, recall = (share.interval() if share else None for share in shares)
     helps = True if gain.low > 0 else False if gain.high < SMALL_GAIN else None
     verdict = {
         True: "More labelling still helps",

@@ -38,7 +38,7 @@ def vector_key(text: str) -> int:
 
 def read_vectors(encoder_name: str, keys: Collection[int]) -> dict[int, Encoded]:
     """Those of the keys that the cache has. A damaged shard counts as missing."""
-    found, wanted = {}, {*keys}
+    found, wanted = dict[int, Encoded](), {*keys}
     for shard in sorted((cache_root() / encoder_name).glob("*.states")):
         with suppress(OSError, ValueError, EOFError, BadZipFile), np.load(shard) as arrays:
             stored = arrays["keys"].tolist()

@@ -106,8 +106,8 @@ def train(
         needs_recipe |= bool(settings or languages or single_label or "RANK" in os.environ)
         tables = [] if needs_recipe else checked_tables(data, options)
         if has_chosen_rows(tables):
-            folder, source = None if out is None else Path(out), backbone and os.fspath(backbone)
-            return taught_model(tables, options, folder, source, device, posts)
+            source = None if backbone is None else os.fspath(backbone)
+            return taught_model(tables, options, Path(out) if out else None, source, device, posts)
         if posts is not None:
             raise PolarError(POSTS_UNUSED)
         saved = None if from_model is None else load_polar_model(from_model)
