@@ -51,6 +51,11 @@ def stage_space(model: Classifier, folder: Path, repo_id: str, revision: str | N
                 exist_ok=True, parents=True
             )
             shutil.copyfile(file, copy)
+    # The source is not installed there, and this is where it looks for its own version.
+    (record := folder / f"polar_lda-{version('polar-lda')}.dist-info").mkdir()
+    (record / "METADATA").write_text(
+        f"Metadata-Version: 2.1\nName: polar-lda\nVersion: {version('polar-lda')}\n"
+    )
     needs = [line for line in requires("polar-lda") or () if "extra ==" not in line]
     (folder / "requirements.txt").write_text(
         "".join(f"{line}\n" for line in dict.fromkeys([*needs, *model.config.requirements]))
