@@ -29,9 +29,9 @@ from polar_trainer.runtime.files import atomic_write
 from polar_trainer.runtime.resume_keys import fingerprint
 from polar_trainer.sampling.posts import Posts
 from polar_trainer.teaching.learner import Label, Learner
+from polar_trainer.teaching.picks import Pick, draw_random, is_random_turn
 from polar_trainer.teaching.post_vectors import PostVectors
 from polar_trainer.teaching.quality import quality
-from polar_trainer.teaching.schedule import Pick, draw_random, is_random_turn
 from polar_trainer.teaching.text_encoder import DEFAULT_BACKBONE, TextEncoder
 from polar_trainer.training.taught_model import train_taught
 

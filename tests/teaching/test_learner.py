@@ -16,9 +16,9 @@ from polar_trainer.sampling.posts import Posts
 from polar_trainer.teaching import label_prior, post_vectors
 from polar_trainer.teaching.learner import Label, Learner
 from polar_trainer.teaching.next_posts import Candidates, sketches
+from polar_trainer.teaching.picks import Pick, draw_random
 from polar_trainer.teaching.post_vectors import PostVectors
 from polar_trainer.teaching.quality import quality
-from polar_trainer.teaching.schedule import Pick, draw_random
 from polar_trainer.teaching.text_encoder import TextEncoder
 
 POSTS, WIDTH = 2000, 40

@@ -15,7 +15,7 @@ from ..sampling.f1_interval import f1_interval
 from ..sampling.intervals import ALPHA, Interval, weighted_share
 from .label_prior import FOLDS
 from .learner import Answers, Learner
-from .schedule import Pick
+from .picks import Pick
 
 RESAMPLES = 1000
 # More labelling is said not to help if doubling the answers surely gained less than this.
@@ -79,7 +79,7 @@ def _judged(truth: np.ndarray, flags: np.ndarray, weights: np.ndarray, gain: Int
         weighted_share(flags[truth], weights[truth]),
     )
     precision, recall = (share.interval() if share else None for share in shares)
-    helps = True if gain.low > 0 else False if gain.high < SMALL_GAIN else None
+    helps = False if gain.high < SMALL_GAIN else True if gain.low > 0 else None
     verdict = {
         True: "More labelling still helps",
         False: "More labelling has stopped helping much",

@@ -14,7 +14,7 @@ from ..sampling.new_sample import check_not_a_sample
 from ..sampling.posts import Posts
 from ..tables.table import Table
 from .label_prior import Label
-from .schedule import Pick
+from .picks import Pick
 from .stored_labels import label_cells, stored_names, typed_labels, with_examples, with_stored
 
 logger = logging.getLogger(__name__)

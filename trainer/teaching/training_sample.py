@@ -9,8 +9,8 @@ from ..runtime.progress import progress_bar
 from ..sampling.new_sample import write_checked
 from ..sampling.posts import Posts
 from .learner import Learner
+from .picks import Pick, sample_cells
 from .post_vectors import MOST_POSTS, PostVectors
-from .schedule import Pick, sample_cells
 from .taught_rows import TaughtRows
 from .text_encoder import TextEncoder
 

@@ -18,7 +18,7 @@ from ..evaluation.trained_rows import text_key, text_keys
 from ..sampling.checked_rows import KEY, MOST_CHANGED
 from ..tables.table import Table, cell_text
 from ..teaching.label_prior import Label
-from ..teaching.schedule import VECTORS
+from ..teaching.picks import VECTORS
 from ..teaching.stored_labels import stored_names, with_stored
 
 
