@@ -46,6 +46,7 @@ def test_two_workers_agree_with_one_process(model_dir, polar, tmp_path):
     # With this file in its home folder, Ray does not ask at all.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
     settings = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    settings["RAY_worker_niceness"] = "0"  # or other tests would starve the workers
     program = [sys.executable, Path(__file__).with_name("on_two_workers.py"), model_dir, tmp_path]
     with TemporaryDirectory() as short:  # the path of a socket has at most 107 bytes
         settings |= {"HOME": str(tmp_path), "RAY_TMPDIR": short}
