@@ -21,6 +21,8 @@ from polar_trainer.recipes.parser import load_recipe
 from polar_trainer.training.train_recipe import planned_recipe
 
 ARCHIVE = Path(__file__).with_name("8cbc8bd.tar.xz")
+# Each gives the same output as before, but for rounding.
+LATER_DEFAULTS = {("explain", "--precision"): "auto"}
 RECORD = json.loads(ARCHIVE.with_name("8cbc8bd.json").read_bytes())
 
 
@@ -101,7 +103,8 @@ def test_every_flag_keeps_its_values_and_its_default(command):
     assert command in [module.__name__.rpartition(".")[2] for module in cli.COMMANDS]
     for name, earlier in RECORD["flags"][command].items():
         action = actions[name]
-        assert (action.nargs, str(action.default)) == (earlier["nargs"], earlier["default"]), name
+        default = LATER_DEFAULTS.get((command, name), earlier["default"])
+        assert (action.nargs, str(action.default)) == (earlier["nargs"], default), name
         assert set(earlier["choices"]) <= set(action.choices or earlier["choices"]), name
     required = {name for name, action in actions.items() if action.required}
     assert required <= {name for name, flag in RECORD["flags"][command].items() if flag["required"]}

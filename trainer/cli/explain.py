@@ -22,7 +22,7 @@ def run(args: Namespace) -> None:
     from modeling_polar.errors import PolarError
 
     from ..data.languages import standard_code
-    from ..engine.scorers import load_scorer
+    from ..engine.scorers import int8_scorer, load_scorer
     from ..inference.explain import SHOWN, reasons
     from ..runtime import terminal
     from ..tables.formats import FORMATS, format_of
@@ -31,7 +31,10 @@ def run(args: Namespace) -> None:
     for text in args.texts:
         if len(text) < 200 and format_of(Path("./", text)) in FORMATS and Path(text).is_file():
             raise PolarError(f"{text} is a file.\nFor its texts: polar predict {text} --explain")
-    model = load_scorer(args.model, args.precision, args.device)
+    # For a few texts bf16 saves nothing, but int8 spares loading PyTorch.
+    model = int8_scorer(args.model, args.precision, args.device) or load_scorer(
+        args.model, args.precision.replace("auto", "fp32"), args.device
+    )
     asked = [*map(model.config.label_named, args.labels)]
     results = model.predict(args.texts, standard_code(args.language or IDENTIFY))
     for text, result in zip(args.texts, results, strict=True):

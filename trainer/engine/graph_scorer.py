@@ -32,6 +32,9 @@ class GraphScorer:
     Each of its `listeners` is told the texts and the tokens of every finished batch.
     """
 
+    # In logits. Most differences between two texts that are below this come from int8.
+    rounding_error = 0.1
+
     def __init__(self, folder: Path) -> None:
         facts = json.loads((folder / FACTS).read_bytes())
         self.folder, self.digest, self.may_pad = folder, folder.name, facts["may_pad"]

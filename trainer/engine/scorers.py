@@ -22,7 +22,7 @@ def load_scorer(
     model: Any, precision: str = "auto", device: str = "auto", single_label: bool = False
 ) -> Any:
     """A `Scorer` with `predict`. `model` is whatever `load_model` takes."""
-    if scorer := _int8_scorer(model, precision, device):
+    if scorer := int8_scorer(model, precision, device):
         scorer.config.single_label |= single_label
         return scorer
     from ..models.loading import load_model
@@ -30,7 +30,8 @@ def load_scorer(
     return load_model(model, precision, device, single_label)
 
 
-def _int8_scorer(model: Any, precision: str, device: str) -> GraphScorer | None:
+def int8_scorer(model: Any, precision: str, device: str) -> GraphScorer | None:
+    """None if the precision is another, or is `auto` and int8 would not pay."""
     is_saved, required = model is None or isinstance(model, str | os.PathLike), precision == INT8
     if required and not (is_saved and (device == "auto" or is_cpu(device))):
         raise PolarError(

@@ -55,7 +55,7 @@ def reasons(
             found[label] = [
                 Reason(text[start + first : start + last], start + first, start + last, fall)
                 for fall, (first, last) in ranked
-                if fall >= LEAST_FALL
+                if fall >= LEAST_FALL + getattr(model, "rounding_error", 0)
             ]
     return {label: found[label] for label in labels}
 
