@@ -17,7 +17,7 @@ from ..sampling.posts import Posts
 from ..tables.edited_table import EditedTable, column_keys
 from ..tables.table import cell_text, record_keys
 from ..teaching.learner import Label
-from ..teaching.schedule import Pick
+from ..teaching.picks import Pick
 from ..teaching.stored_labels import label_cells
 
 SKIPPED = "sample_skipped"

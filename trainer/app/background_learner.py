@@ -9,8 +9,8 @@ from typing import NamedTuple
 from modeling_polar.errors import PolarError
 
 from ..teaching.learner import Answers, Fit, Learner
+from ..teaching.picks import Pick
 from ..teaching.quality import Quality, quality
-from ..teaching.schedule import Pick
 from .tasks import FAILED
 
 logger = logging.getLogger(__name__)

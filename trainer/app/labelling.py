@@ -15,7 +15,7 @@ from ..sampling.checked_rows import CheckedRows
 from ..sampling.new_sample import new_sample
 from ..sampling.posts import Posts
 from ..teaching.learner import Learner
-from ..teaching.schedule import Pick, draw_random, is_random_turn, sample_cells
+from ..teaching.picks import Pick, draw_random, is_random_turn, sample_cells
 from .answer_sheet import Answer, AnswerSheet, Entry
 from .background_learner import BackgroundLearner, Lesson
 
