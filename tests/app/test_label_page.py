@@ -141,7 +141,12 @@ def test_one_button_trains_the_model_and_one_writes_the_report(label, open_page,
         tab.get_by_role("button", name="Score").click()
         expect(tab.locator("#verdict")).to_have_text("Flagged for ballot.")
     assert (tmp_path / "checked-report.html").is_file()
-    assert polar("predict", tmp_path / "posts.csv", "--model", tmp_path / "checked-model")[0] == 0
+    file, checked, model = (tmp_path / n for n in ("posts.csv", "checked.csv", "checked-model"))
+    assert polar("predict", file, "--model", model)[0] == 0
+    assert polar("train", checked, "--out", tmp_path / "again")[0] == 0
+    for purpose in "training", "estimate":
+        more = "--for", purpose, "--size", 5, "--out", tmp_path / f"{purpose}.csv"
+        assert polar("sample", file, "--checked", checked, "--model", model, *more)[0] == 0
 
 
 def test_another_sites_page_reads_no_post_and_writes_no_answer(label, browser, tmp_path):
