@@ -188,7 +188,7 @@ def test_a_model_that_cannot_be_converted_runs_in_torch_and_is_not_tried_again(
 def test_a_conversion_that_moves_the_scores_is_refused(student_dir, monkeypatch, tmp_path):
     with pytest.raises(NotConvertibleError, match="scores move by"):
         monkeypatch.setattr(conversion, "TOLERANCE", 1e-6)
-        conversion.convert(load_model(student_dir), tmp_path, weight_levels=1)
+        conversion.convert(lambda: load_model(student_dir), tmp_path, weight_levels=1)
 
 
 @given(st.lists(st.integers(1, 500), max_size=60), st.booleans())

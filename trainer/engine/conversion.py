@@ -1,6 +1,9 @@
 """Converting a model for the int8 engine, and checking the result against the model."""
 
+import gc
 import json
+import logging
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +17,14 @@ from modeling_polar.normalization import normalize
 
 from ..decision.cascade_fit import assumed_cascade
 from ..models.student import Classifier
+from ..runtime.heap import release_free_pages
 from .bare_tokenizer import write_tokenizer
 from .converted_models import NotConvertibleError
 from .graph_scorer import FACTS, GRAPH, NGRAM_GRAPH, TOKENIZER, GraphScorer
 from .int8 import input_ranges, quantize
 from .tracing import model_graph, ngram_graph
+
+logger = logging.getLogger(__name__)
 
 # Of texts of random tokens, which stand in for the scripts and words that the sentences lack.
 RANDOM_LENGTHS = 2, 5, 10, 20, 40, 80, 200
@@ -26,14 +32,31 @@ RANDOM_LENGTHS = 2, 5, 10, 20, 40, 80, 200
 TOLERANCE = 0.015
 
 
-def convert(model: Classifier, folder: Path, weight_levels: int) -> None:
-    """Write what `GraphScorer` reads. The model, which is in fp32 on the CPU, is used up."""
+def convert(load: Callable[[], Classifier], folder: Path, weight_levels: int) -> None:
+    """Write what `GraphScorer` reads. `load` gives a model of its own, in fp32 on the CPU."""
+    unseen, expected = _write(load(), folder, weight_levels)
+    gc.collect()  # tracing leaves the model in cycles
+    release_free_pages()
+
+    scorer = GraphScorer(folder)
+    scores = _scores(scorer, unseen)
+    if not (error := np.abs(scores - expected).mean()) <= TOLERANCE:
+        raise NotConvertibleError(f"In int8 its scores move by {error:.3f} on average.")
+    # Rounding to int8 magnifies the least difference, so padding is used only where it makes none.
+    scorer.may_pad = True
+    if np.allclose(_scores(scorer, unseen), scores, rtol=0, atol=1e-5):
+        facts = json.loads((folder / FACTS).read_bytes())
+        (folder / FACTS).write_text(json.dumps(facts | {"may_pad": True}))
+
+
+def _write(model: Classifier, folder: Path, weight_levels: int) -> tuple[list[str], np.ndarray]:
+    """It uses the model up, and returns some texts with the scores that the model gave them."""
+    logger.info("Converting the model to int8 for this processor. That takes a minute, once.")
     shown, unseen = sample_texts(model.tokenizer, model.config.normalize)
     encoders = _encoders(model)
     ranges = input_ranges(encoders, lambda: _scores(model, shown))
     expected = _scores(model, unseen)
     quantize(encoders, ranges, weight_levels)
-    del ranges
 
     save_graph(model_graph(model), folder / GRAPH)
     if isinstance(model, PolarModel) and model.text_heads:
@@ -49,15 +72,7 @@ def convert(model: Classifier, folder: Path, weight_levels: int) -> None:
         "may_pad": False,
     }
     (folder / FACTS).write_text(json.dumps(facts))
-
-    scorer = GraphScorer(folder)
-    scores = _scores(scorer, unseen)
-    if not (error := np.abs(scores - expected).mean()) <= TOLERANCE:
-        raise NotConvertibleError(f"In int8 its scores move by {error:.3f} on average.")
-    # Rounding to int8 magnifies the least difference, so padding is used only where it makes none.
-    scorer.may_pad = True
-    facts["may_pad"] = bool(np.allclose(_scores(scorer, unseen), scores, rtol=0, atol=1e-5))
-    (folder / FACTS).write_text(json.dumps(facts))
+    return unseen, expected
 
 
 def sample_texts(tokenizer: Any, steps: list[str]) -> tuple[list[str], list[str]]:

@@ -75,9 +75,7 @@ def converted(files: ModelFiles, required: bool) -> Path | None:
         from ..models.loading import load_model
         from .conversion import convert
 
-        model = load_model(files.source)
-        logger.info("Converting the model to int8 for this processor. That takes a minute, once.")
-        convert(model, folder, weight_levels())
+        convert(lambda: load_model(files.source), folder, weight_levels())
 
     try:
         return cached_conversion(files.identity, write)

@@ -1,6 +1,5 @@
 """Training a small model of a stock architecture to decide as a larger one does."""
 
-import gc
 import hashlib
 import json
 import os
@@ -61,7 +60,6 @@ def distill(
     encoder_config(plan.backbone, plan.layers)  # a wrong name fails before the teacher's long work
     # The first release's unfinished work is found by the digest of a torch model.
     teacher = (load_model if begun_by_first_release(out) else load_scorer)(model, precision, device)
-    gc.collect()  # a model that was just converted is garbage, but in a cycle of references
     config, labels = teacher.config, teacher.config.labels
     corpus = in_languages(read_corpus(tables, read_options, expected=labels), languages)
     distinct = dict(zip(corpus["text"][:], corpus["language"][:], strict=True))
