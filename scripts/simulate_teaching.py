@@ -320,7 +320,7 @@ def intervals(args: Namespace) -> dict[str, Grid]:
         counts = len(rows), len(told), told["f1"].between(told["low"], told["high"]).sum()
         means = (told["high"] - told["low"]).mean(), told["said"].mean(), told["f1"].mean()
         helps = ", ".join(str(told["helps"].eq(verdict).sum()) for verdict in (True, False))
-        cells = *map(str, counts), *(f"{mean:.2f}" for mean in means), helps
+        cells = *map(str, counts), *(f"{mean:.2f}" * bool(len(told)) for mean in means), helps
         grid.append([str(size), f"{rows['precision'].mean():.3f}", *cells])
     return {"The F1 that the page shows, against that on the other rows": grid}
 

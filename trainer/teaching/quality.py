@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..evaluation.score_tables import LEAST_POSITIVES
 from ..evaluation.trained_rows import text_keys
 from ..sampling.checked_rows import CheckedRows
 from ..sampling.f1_interval import f1_interval
@@ -17,6 +16,8 @@ from .label_prior import FOLDS
 from .learner import Answers, Learner
 from .picks import Pick
 
+# An F1 is shown from this many positives among the random rows, and a gain is judged from twice it.
+LEAST_POSITIVES = 5
 RESAMPLES = 1000
 # More labelling is said not to help if doubling the answers surely gained less than this.
 SMALL_GAIN = 0.05
@@ -91,6 +92,8 @@ def _judged(truth: np.ndarray, flags: np.ndarray, weights: np.ndarray, gain: Int
         f"{verdict}: the later half of the answers changed the average precision by "
         f"{gain.value:+.2f} ({gain.low:+.2f} to {gain.high:+.2f}).",
     ]
+    if truth.sum() < 2 * LEAST_POSITIVES:
+        helps, sentences[1] = None, "Those are too few to tell whether more labelling helps."
     return Quality(len(truth), int(truth.sum()), f1, precision, recall, helps, sentences)
 
 
