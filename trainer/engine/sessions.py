@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-BATCH_TOKENS = 384
+# Larger batches were slower, as their states outgrow a core's own cache.
+BATCH_TOKENS = 256
 # Reading the weights once more costs about as much as this many tokens do, so a batch that is
 # still small takes that much padding before it ends.
 MAX_PADDING = 24
