@@ -33,6 +33,8 @@ from .student import Classifier, Student
 SCORED_ON = {
     "out_of_fold": "F1 on the training rows, each scored by the part of the model that did not "
     "learn from it. The model's `training.json` also has precision and recall.",
+    "chosen": "F1 on the training rows, each scored by a fit that did not learn from it. They were "
+    "chosen for being hard to tell, so this is not the F1 on ordinary posts.",
     "calibration": "F1 on the rows that its thresholds were refitted to, cross-validated.",
     "validation": "F1 on the trainer's `eval_dataset`, with thresholds cross-validated within it. "
     "If those rows also chose a checkpoint or a setting, it is optimistic.",
@@ -50,9 +52,10 @@ def documents(
     """By file name. `summary` is what the run found out."""
     summary = summary or {}
     split = next((name for name in SCORED_ON if name in summary), "out_of_fold")
-    arguments = summary.get("training_arguments")
+    arguments, report = summary.get("training_arguments"), summary.get(split)
+    split = "chosen" if summary.get("rows", {}).get("chosen") else split
     texts = {
-        CARD: model_card(model, summary.get(split), split, title, arguments=arguments),
+        CARD: model_card(model, report, split, title, arguments=arguments),
         SUMMARY: json.dumps(summary, indent=2) if summary else "",
         NOTICE: licences.notice(model.config.trained_on),
     }
