@@ -6,11 +6,11 @@ and languages are not those of scripts/contrast_rows.py. The model detects each 
 
 from argparse import ArgumentParser
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
-from modeling_polar.inference import Scorer, predict
 from polar_trainer.data.benchmarks import POLARIZATION
 from polar_trainer.evaluation.score_tables import Grid, markdown
 from polar_trainer.models.loading import load_model
@@ -19,10 +19,10 @@ POSTS = Path(__file__).with_name("mentions") / "check.csv"
 HARMLESS = ("mention", "objection")
 
 
-def mention_scores(model: Scorer, label: str = POLARIZATION) -> Grid:
+def mention_scores(model: Any, label: str = POLARIZATION) -> Grid:
     """The share of each kind that gets the label, and the AUC of hostile posts against the rest."""
     posts = pd.read_csv(POSTS)
-    results = predict(model, posts["text"], "auto", None)
+    results = model.predict(posts["text"], "auto")
     posts["score"] = [result["scores"][label] for result in results]
     posts["flagged"] = [label in result["labels"] for result in results]
     by_language = {code: _measures(rows) for code, rows in posts.groupby("language")}

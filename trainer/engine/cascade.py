@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from modeling_polar import PolarError
-from modeling_polar.inference import logit
+from modeling_polar.inference import Languages, Prediction, logit, predict
 from modeling_polar.tokenization import tokenize
 
 from ..decision.cascade_guess import CascadeGuess
@@ -36,7 +36,10 @@ class Cascade:
 
             constants = assumed_cascade(self.config)
         self.guess = CascadeGuess(self.config, constants, thresholds)
-        self.least_gain = constants["least_gain"]
+        self.least_gain, self.thresholds = constants["least_gain"], thresholds
+
+    def predict(self, texts: Any, language: Languages = None) -> list[Prediction]:
+        return predict(self, texts, language, self.thresholds)
 
     def window_logits(self, texts: list[str], languages: np.ndarray) -> np.ndarray:
         scores, gains = self.guess(self.scorer.ngram_logits(texts, languages), languages)
