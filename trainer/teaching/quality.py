@@ -67,8 +67,8 @@ def quality(learner: Learner, answers: Answers, picks: Sequence[Pick]) -> dict[s
 
 def _too_few(checked: int, positives: int) -> Quality:
     said = (
-        f"It is too early to tell how good this label is. That takes {LEAST_POSITIVES} random posts "
-        f"that have it, and so far it has {positives or 'none'}."
+        f"It is too early to tell how good this label is. That takes {LEAST_POSITIVES} random "
+        f"posts that have it, and {positives} have come up."
     )
     return Quality(checked, positives, None, None, None, None, [said])
 
