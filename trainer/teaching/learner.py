@@ -11,8 +11,6 @@ from .label_prior import Label, LabelPrior
 from .next_posts import Candidates, sketches
 from .post_vectors import TYPICAL_POSTS, PostVectors
 
-__all__ = ["Answers", "Fit", "Label", "Learner"]
-
 # By post, and then by label: 1 or 0. A label that was not answered is absent.
 Answers = Mapping[int, Mapping[str, int]]
 # Newly encoded posts are taken in once they make this many times as many.
