@@ -7,7 +7,7 @@ import numpy as np
 
 from modeling_polar import PolarConfig
 from modeling_polar.conventions import POOLED
-from modeling_polar.inference import logit
+from modeling_polar.inference import logit, sigmoid
 
 from ..data.folds import DEV
 from .blend import Coefficients
@@ -74,7 +74,7 @@ def assumed_cascade(config: PolarConfig) -> Constants:
     offsets = random.normal(0, SPREAD / SPREAD_FACTOR, (len(languages), 1))
     logits = np.stack([SLOPE * ngrams + INTERCEPT + offsets] * len(config.members))
     logits[member] = ngrams
-    members = 1 / (1 + np.exp(-logits))
+    members = sigmoid(logits)
     return _lines(config, member, members, members, languages) | {"least_gain": LEAST_GAIN}
 
 

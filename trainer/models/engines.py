@@ -1,4 +1,4 @@
-"""The ways of running an encoder within PyTorch. `--precision` names one, or the int8 engine.
+"""The ways of running an encoder within PyTorch. `--precision` names one of these, or int8.
 
 An engine takes an encoder, or the upper layers of one, and returns a module that is called in the
 same way. It may change the module that it is given. A new engine is one module, and one line of
