@@ -8,6 +8,8 @@ from transformers import PreTrainedConfig
 from .config_lookups import FORMAT_VERSION, LATER_FIELDS, ConfigLookups
 from .errors import PolarError
 
+LATER_HEAD_SETTINGS = ("extra_layers", "token_match")
+
 
 class PolarConfig(PreTrainedConfig, ConfigLookups):
     """The config of a single model or an ensemble.
@@ -102,7 +104,8 @@ class PolarConfig(PreTrainedConfig, ConfigLookups):
             if not fields[name]:
                 del fields[name]
         heads = (
-            h.get("tokenizer") or h.get("settings", {}).get("extra_layers") for h in self.heads
+            head.get("tokenizer") or any(map(head.get("settings", {}).get, LATER_HEAD_SETTINGS))
+            for head in self.heads
         )
         fields["format_version"] = 2 if self.single_label or self.normalize or any(heads) else 1
         return fields

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import elu, gelu, leaky_relu, linear
 
 from .heads import Head
+from .token_match import TokenMatch
 
 GRAPH_HEADS = 4
 
@@ -88,7 +89,8 @@ class LabelNetwork(Head):
 
     `graph` says how the adjacency enters the graph attention: `"weighted"`, `"mask"`, or `"none"`,
     which leaves that stage out. `width` defaults to the encoder's, as in the paper. The paper
-    scores every label with one vector; `output="per_label"` gives each its own.
+    scores every label with one vector; `output="per_label"` gives each its own. `token_match` adds
+    a `TokenMatch`, which the paper does not have.
     """
 
     adjacency: Tensor
@@ -102,6 +104,7 @@ class LabelNetwork(Head):
         graph: str = "weighted",
         graph_heads: int = GRAPH_HEADS,
         output: str = "shared",
+        token_match: bool = False,
         **shared: Any,
     ) -> None:
         super().__init__(labels, language_rows, state_width, **shared)
@@ -110,6 +113,7 @@ class LabelNetwork(Head):
         self.attention = LabelAttention(state_width, width)
         self.hidden = ConcatLinear(state_width + width, width)
         self.text_score = nn.Linear(width, labels if output == "per_label" else 1)
+        self.token_match = TokenMatch(labels, state_width) if token_match else None
         self.graph: GraphAttention | None = None
         if graph != "none":
             self.register_buffer("adjacency", torch.eye(labels).repeat(language_rows, 1, 1))
@@ -128,4 +132,6 @@ class LabelNetwork(Head):
         if self.graph is not None:
             refined = self.graph(embeddings, contexts, self.adjacency[language_ids])
             logits = logits + self.gate(self.dropout(refined)).squeeze(-1)
+        if self.token_match is not None:
+            logits = logits + self.token_match(states, attention_mask, *statistics)
         return logits

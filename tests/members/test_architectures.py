@@ -35,7 +35,8 @@ def checkpoint(family, backbone, tmp_path):
     torch.manual_seed(0)
     encoder = AutoModel.from_config(AutoConfig.for_model(family, **sizes | FAMILIES[family]))
     for parameter in encoder.parameters():
-        parameter.data.normal_(std=0.3)  # a new encoder's layers and norms change almost nothing
+        # A new encoder's layers and norms change almost nothing.
+        parameter.data += 0.3 * torch.randn_like(parameter)
     for part in encoder, tokenizer:
         part.save_pretrained(tmp_path / "encoder")
     return tmp_path / "encoder"

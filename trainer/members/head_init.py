@@ -1,6 +1,7 @@
 """A head before its first step: label embeddings and graphs, biases and the states' statistics."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from torch.nn.functional import normalize
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from modeling_polar.batching import batches_by_length, pad
-from modeling_polar.conventions import POOLED
+from modeling_polar.conventions import POOLED, name_key
 from modeling_polar.encoders import token_states
 from modeling_polar.heads import Head, Standardizer, mean_pool
 from modeling_polar.label_network import LabelNetwork
@@ -28,6 +29,9 @@ SAMPLE_ROWS = 256
 # A language's mean is shrunk toward the pooled mean, as if that had been seen in this many rows.
 PRIOR_ROWS = 5
 PER_LANGUAGE = ("adjacency", "language_bias", "standardizer.mean")
+
+# From states [texts, tokens, state] and their mask to one vector a text.
+Pool = Callable[[Tensor, Tensor], Tensor]
 
 
 def initialise_head(
@@ -47,10 +51,11 @@ def initialise_head(
     head.eval()
     language_ids = rows.language_ids[counted]
     known = 0 if saved is None else _inherit(head, saved, len(rows.languages))
+    dtype = compute_dtype(member.precision, torch.device("cpu"))
+    pooled = partial(_pooled_rows, head, encoder, rows, states, dtype)
     if head.standardizer is not None:
         sample = _sample(counted, language_ids)
-        dtype = compute_dtype(member.precision, torch.device("cpu"))
-        vectors = _text_vectors(head, encoder, rows, states, sample, dtype)
+        vectors = pooled(sample, head.text_vectors)
         _fit(head.standardizer, vectors, rows.language_ids[sample], known, keep=saved is not None)
 
     if member.base_rate_bias and saved is None:
@@ -58,13 +63,13 @@ def initialise_head(
         _start_at_base_rates(head, rows.labels[counted], weight)
 
     if isinstance(head, LabelNetwork) and saved is None:
-        token_ids = tokenize(tokenizer, label_descriptions(rows.label_names), DESCRIPTION_TOKENS)
-        embeddings = _encode(head, encoder, token_ids, rows.pad_id, mean_pool)
-        if head.standardizer is not None:
-            # Standardised, a text has a norm near √width, too large for a new head's rate.
-            pooled = torch.full((len(embeddings),), POOLED)
-            embeddings = normalize(head.standardizer(embeddings, pooled))
-        head.label_embeddings.data.copy_(embeddings)
+        _start_from_label_names(head, encoder, tokenizer, rows)
+        if head.token_match is not None:
+            # Any text has a best token, whose match would lift each label above its base rate.
+            sample = counted[:: max(1, len(counted) // SAMPLE_ROWS)]
+            matches = pooled(sample, partial(_pooled_match, head)).mean(0)
+            bias = head.text_score.bias
+            bias.data -= matches if len(bias) > 1 else matches.mean()
 
     if isinstance(head, LabelNetwork) and head.graph is not None:
         graphs = language_adjacencies(
@@ -77,6 +82,33 @@ def initialise_head(
         graphs = graphs[_graph_owners(member.graph_languages, len(rows.languages))]
         recounted = slice(None) if saved is None else np.unique(language_ids)
         head.adjacency[recounted] = torch.from_numpy(graphs[recounted]).float()
+
+
+def _start_from_label_names(
+    head: LabelNetwork,
+    encoder: PreTrainedModel,
+    tokenizer: PreTrainedTokenizerBase,
+    rows: TrainingSet,
+) -> None:
+    def vectors(texts: list[str]) -> Tensor:
+        token_ids = tokenize(tokenizer, texts, DESCRIPTION_TOKENS)
+        states = _encode(head, encoder, token_ids, rows.pad_id, mean_pool)
+        if head.standardizer is None:
+            return states
+        return head.standardizer(states, torch.full((len(states),), POOLED))
+
+    embeddings = vectors(label_descriptions(rows.label_names))
+    # Standardised, a text has a norm near √width, too large for a new head's rate.
+    head.label_embeddings.data[:] = normalize(embeddings) if head.standardizer else embeddings
+    if head.token_match is not None:
+        names = [name_key(label).replace("_", " ") for label in rows.label_names]
+        head.token_match.point_at(vectors(names))
+
+
+def _pooled_match(head: Any, states: Tensor, attention_mask: Tensor) -> Tensor:
+    standardizer = head.standardizer
+    statistics = (standardizer.mean[POOLED], standardizer.scale) if standardizer else ()
+    return head.token_match(states, attention_mask, *statistics)
 
 
 def _start_at_base_rates(head: Any, labels: np.ndarray, positive_weight: float) -> None:
@@ -130,25 +162,25 @@ def _fit(
 
 
 @torch.no_grad()
-def _text_vectors(
+def _pooled_rows(
     head: Head,
     encoder: PreTrainedModel,
     rows: TrainingSet,
     states: CachedStates | None,
-    sample: np.ndarray,
     dtype: torch.dtype,
+    sample: np.ndarray,
+    pool: Pool,
 ) -> Tensor:
-    """Any upper layers multiply in `dtype`."""
+    """One vector for each row of the `sample`. Any upper layers multiply in `dtype`."""
     if states is None:
-        token_ids = [rows.token_ids[row] for row in sample]
-        return _encode(head, encoder, token_ids, rows.pad_id, head.text_vectors)
-    vectors = torch.empty(len(sample), head.state_width)
-    for batch in batches_by_length(rows.lengths[sample].tolist(), vectors.device):
+        return _encode(head, encoder, [rows.token_ids[row] for row in sample], rows.pad_id, pool)
+    vectors: dict[int, Tensor] = {}
+    for batch in batches_by_length(rows.lengths[sample].tolist(), torch.device("cpu")):
         lower, mask = states.batch(sample[batch])
         with torch.autocast("cpu", enabled=dtype == torch.bfloat16):
             top = head.top_states(lower, mask)
-        vectors[batch] = head.text_vectors(top, mask)
-    return vectors
+        vectors.update(zip(batch, pool(top, mask), strict=True))
+    return _in_order(vectors)
 
 
 @torch.no_grad()
@@ -157,13 +189,18 @@ def _encode(
     encoder: PreTrainedModel,
     token_ids: Sequence[Sequence[int]],
     pad_id: int,
-    pool: Callable[[Tensor, Tensor], Tensor],
+    pool: Pool,
 ) -> Tensor:
-    """Pooled encodings [texts, state], on the CPU."""
-    vectors = torch.empty(len(token_ids), head.state_width)
+    """One vector for each text, on the CPU."""
+    vectors: dict[int, Tensor] = {}
     for batch in batches_by_length([len(ids) for ids in token_ids], encoder.device):
         padded = pad([token_ids[index] for index in batch], pad_id)
         input_ids, mask = (tensor.to(encoder.device) for tensor in padded)
         states = token_states(encoder.eval(), input_ids, mask, head.extra_layers)
-        vectors[batch] = pool(head.top_states(states.cpu(), padded[1]), padded[1])
-    return vectors
+        top = head.top_states(states.cpu(), padded[1])
+        vectors.update(zip(batch, pool(top, padded[1]), strict=True))
+    return _in_order(vectors)
+
+
+def _in_order(vectors: dict[int, Tensor]) -> Tensor:
+    return torch.stack([vectors[index] for index in range(len(vectors))]).float()

@@ -4,6 +4,7 @@ backbone: FacebookAI/xlm-roberta-large
 
 tuning: full
 layers: null
+token_match: false
 standardize: false
 learning_rate: 1.5e-5
 head_learning_rate: 1.0e-3

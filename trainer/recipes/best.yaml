@@ -1,5 +1,6 @@
 # The most that two cores do in an afternoon: LaBSE's top six layers tuned, and character n-grams.
 extends: fast
+token_match: false
 
 members:
   main:

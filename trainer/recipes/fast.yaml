@@ -12,6 +12,7 @@ precision: auto
 head: label_network
 head_width: 256
 head_output: per_label
+token_match: true
 graph: none
 standardize: true
 base_rate_bias: true

@@ -25,7 +25,12 @@ Settings = dict[str, Any]
 
 # What the first release's recipes said otherwise. A run that it began can only resume with these.
 FIRST_RELEASE: dict[str, Settings] = {
-    "fast": {"backbone": "FacebookAI/xlm-roberta-base", "layers": 8, "normalize": []},
+    "fast": {
+        "backbone": "FacebookAI/xlm-roberta-base",
+        "layers": 8,
+        "normalize": [],
+        "token_match": False,
+    },
     "best": {"members": {"main": {"frozen_layers": 8, "graph": "none"}, "characters": {}}},
 }
 

@@ -22,7 +22,7 @@ from ..data.benchmarks import POLARIZATION
 OTHER_LANGUAGES = "*"
 LEXICAL_SETTINGS = {"lexical", "ngrams", "languages", "trained_folds"}
 # Keys that the first release lacks, and would refuse in a stored recipe.
-LATER_KEYS = {"single_label", "normalize", "backbone", "extra_layers"}
+LATER_KEYS = {"single_label", "normalize", "backbone", "extra_layers", "token_match"}
 SHARED_BY_HEADS = {"dropout", "standardize", "language_bias", "extra_layers"}
 
 Probability = Annotated[float, Field(ge=0, le=1)]
@@ -83,6 +83,7 @@ class MemberSettings(Settings):
     classifier: dict[str, Any] = {}
     head_width: PositiveInt | None = None
     head_output: Literal["shared", "per_label"] = "shared"
+    token_match: bool = False
     graph: Literal["weighted", "mask", "none"] = "weighted"
     graph_languages: Literal["own", "pooled", "shuffled"] = "own"
     graph_heads: PositiveInt = 4
@@ -152,7 +153,9 @@ class MemberSettings(Settings):
                 "type": self.head,
                 "width": self.head_width,
                 "output": self.head_output,
-                **self.model_dump(include={"graph", "graph_heads", *SHARED_BY_HEADS}),
+                **self.model_dump(
+                    include={"graph", "graph_heads", "token_match", *SHARED_BY_HEADS}
+                ),
             }
         if self.head == "svc":
             return self.linear_settings() | {"type": "kernel"}
