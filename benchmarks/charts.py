@@ -22,7 +22,7 @@ COLUMNS = {
 RATIOS = (
     *(
         (ours, peer, "label")
-        for ours in ("ready", "cascade", "student")
+        for ours in ("ready", "student")
         for peer in ("sorted-pipeline", "onnx-runtime")
     ),
     ("tuned", "trainer", "train"),

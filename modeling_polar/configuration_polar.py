@@ -43,7 +43,6 @@ class PolarConfig(PreTrainedConfig, ConfigLookups):
         unsupported: `{language: labels}` that training saw almost no positive example of.
         confusion: `{language: {label: [hits, false alarms, misses, true negatives]}}` on held-out
             rows, at those thresholds.
-        cascade: The constants of `polar predict --cascade`, which no other score depends on.
         trained_on: The benchmarks that it learned from, whose licence and credit it carries.
         recipe: The recipe that trained the model.
 
@@ -74,7 +73,6 @@ class PolarConfig(PreTrainedConfig, ConfigLookups):
     single_label: bool = False
     unsupported: dict[str, list[str]] = field(default_factory=dict)
     confusion: dict[str, dict[str, list[int]]] = field(default_factory=dict)
-    cascade: dict[str, Any] = field(default_factory=dict)
     trained_on: list[str] = field(default_factory=list)
     recipe: dict[str, Any] | None = None
 

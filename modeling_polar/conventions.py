@@ -97,7 +97,8 @@ def upgrade(config: Mapping[str, Any]) -> dict[str, Any]:
         )
     fields: dict[str, Any] = {**config, "format_version": FORMAT_VERSION}
     if version < 3:
-        fields = {"single_label": False, "normalize": [], "glossary": {}, "cascade": {}, **fields}
+        fields.pop("cascade", None)
+        fields = {"single_label": False, "normalize": [], "glossary": {}, **fields}
         fields = {"passage_tokens": None, "implies": {}, "thresholds_alone": {}, **fields}
         fields["heads"] = [
             head if "encoder" in head else head | {"settings": head["settings"] | {"masked": False}}

@@ -262,7 +262,7 @@ def _identifier() -> Any:
 
 
 class Scorer(Tokenizing, Protocol):
-    """All that labelling needs of a model. A student, a cascade and a graph are scorers too."""
+    """All that labelling needs of a model. A student and a graph are scorers too."""
 
     def window_logits(self, texts: list[str], languages: np.ndarray) -> np.ndarray:
         """[texts], each cut to `max_tokens`, and their language ids → logits [texts, labels]."""
@@ -285,7 +285,7 @@ class ScoringBar(ExitStack):
         super().__init__()
         self.bar, self.chunk, self.lock = self.enter_context(bar), chunk, Lock()
         self.done = self.passed = self.tokens = 0
-        listeners = getattr(getattr(model, "scorer", model), "listeners", [])  # of a wrapped one
+        listeners = getattr(getattr(model, "scorer", model), "listeners", [])  # of a served one
         listeners.append(self._on_batch)
         self.callback(listeners.remove, self._on_batch)
 

@@ -270,11 +270,6 @@ class PolarModel(PreTrainedModel):
             columns[:, self.ensemble.columns[head]] = self.heads[head](texts, language_ids)
         return self.ensemble.combine(columns, language_ids).numpy()
 
-    @torch.no_grad()
-    def ngram_logits(self, texts: list[str], languages: np.ndarray) -> np.ndarray:
-        """Those of the first n-gram head alone, from which a cascade guesses the rest."""
-        return self.heads[self.text_heads[0]](texts, torch.tensor(languages)).numpy()
-
     def head_logits(
         self, template: InputTemplate, inputs: Tensor, attention_mask: Tensor, language_ids: Tensor
     ) -> Tensor:

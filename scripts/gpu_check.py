@@ -25,7 +25,6 @@ from polar_trainer import PolarTrainer, PolarTrainingArguments, train
 from polar_trainer.data.columns import ReadOptions
 from polar_trainer.recipes.schema import StudentSettings
 from polar_trainer.runtime.device import chosen_device
-from polar_trainer.scoring.cascade import Cascade
 from polar_trainer.scoring.explain import reasons
 from polar_trainer.scoring.loader import load_model
 from polar_trainer.training.distill import distill
@@ -105,9 +104,8 @@ def by_distilling(device: str, precision: str) -> np.ndarray:
     return scores(load_model(out))
 
 
-def scoring(name: str, device: str, precision: str, cascade: bool = False) -> np.ndarray:
-    model = load_model(f"{name} cpu fp32", precision, device)
-    return scores(Cascade(model) if cascade else model)
+def scoring(name: str, device: str, precision: str) -> np.ndarray:
+    return scores(load_model(f"{name} cpu fp32", precision, device))
 
 
 def explaining(device: str, precision: str) -> np.ndarray:
@@ -124,7 +122,6 @@ def checks() -> Iterator[tuple[str, str, Callable[[str, str], np.ndarray]]]:
     yield "training", "student", by_distilling
     for name in [*RECIPES, "student"]:
         yield "scoring", name, partial(scoring, name)
-    yield "scoring", "cascade", partial(scoring, "frozen", cascade=True)
     yield "scoring", "explanation", explaining
 
 

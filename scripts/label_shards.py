@@ -1,7 +1,7 @@
 """Label each file of a folder on a running Ray cluster. Run it again to do those that are missing.
 
 Every machine must see both folders, and the model's, at the same paths. Any other flag goes to
-polar predict, as in: --cascade --text-column body
+polar predict, as in: --text-column body
 """
 
 import io

@@ -19,6 +19,7 @@ from polar_trainer.scoring.loader import load_model
 
 ARCHIVE = Path(__file__).with_name("8cbc8bd.tar.xz")
 # The first gives the same output as before, but for rounding. The second has its upgrade step.
+REMOVED = {"cascade"}
 LATER_DEFAULTS = {("explain", "--precision"): "auto", ("export", "--out"): "onnx"}
 RECORD = json.loads(ARCHIVE.with_name("8cbc8bd.json").read_bytes())
 
@@ -85,6 +86,9 @@ def test_every_flag_keeps_its_values_and_its_default(command):
     actions = {name: a for a in parser._actions for name in a.option_strings or [a.dest]}
     assert command in [module.__name__.rpartition(".")[2] for module in cli.COMMANDS]
     for name, earlier in RECORD["flags"][command].items():
+        if name.lstrip("-") in REMOVED:
+            assert name not in actions
+            continue
         action = actions[name]
         default = LATER_DEFAULTS.get((command, name), earlier["default"])
         assert (action.nargs, str(action.default)) == (earlier["nargs"], default), name
@@ -107,6 +111,7 @@ def test_every_public_name_takes_the_arguments_that_it_took(name):
     module = import_module(package)
     assert path.partition(".")[0] in module.__all__
     value, earlier = reduce(getattr, path.split("."), module), RECORD["signatures"][name]
+    earlier = [parameter for parameter in earlier or () if parameter[0] not in REMOVED]
     parameters = inspect.signature(value).parameters if earlier else {}
     for place, (argument, kind, default) in enumerate(earlier):
         assert parameters[argument].kind.name == kind

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from synthetic import MARKERS, posts
+from synthetic import MARKERS
 
 from modeling_polar import PolarConfig
 from polar_trainer import draw_sample, estimate_rates
@@ -128,23 +128,6 @@ def test_a_checked_label_lends_no_ground_to_the_others(scored, report):
         by_source, time = found["groups"]["source"], found["time"]
         assert [one["label"] for one in by_source["differences"] + time["trends"]] == ["other"] * 2
         assert by_source["flagged_differences"] + time["flagged_trends"] == []
-
-
-def test_scores_from_a_cascade_say_so_and_are_not_explained(polar, report, model_dir):
-    pd.DataFrame(posts(60, seed=5))[["text"]].to_csv("raw.csv", index=False)
-    for out, flags in {"quick.csv": ["--cascade"], "whole.csv": []}.items():
-        assert polar("predict", "raw.csv", "--model", model_dir, "--out", out, *flags)[0] == 0
-    quick, whole = pd.read_csv("quick.csv"), pd.read_csv("whole.csv")
-    html, figures, _ = report(pd.concat([quick[:20], whole[20:]]), examples=1)
-    assert figures["cascaded"] == 20
-    assert "20 of these posts were scored with --cascade" in html
-    assert ("<blockquote>" in html, "<mark>" in html) == (True, False)
-    html, figures, _ = report(whole, examples=1)
-    assert (figures["cascaded"], "--cascade" in html, "<mark>" in html) == (0, False, True)
-
-    _, _, said = polar("sample", "quick.csv", "--model", model_dir, "--out", "sample.csv")
-    assert "60 of these posts were scored with --cascade" in said
-    assert [name for name in pd.read_csv("sample.csv") if name.startswith("pred_")] == []
 
 
 @pytest.mark.parametrize(

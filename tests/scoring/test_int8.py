@@ -19,7 +19,6 @@ from modeling_polar import PolarError
 from modeling_polar.inference import InputTemplate, passages, tokenize
 from polar_trainer.scoring import conversion, converted_models, loader, sessions
 from polar_trainer.scoring.bare_tokenizer import BareTokenizer, write_tokenizer
-from polar_trainer.scoring.cascade import Cascade
 from polar_trainer.scoring.converted_models import NotConvertibleError
 from polar_trainer.scoring.graph_scorer import GraphScorer
 from polar_trainer.scoring.loader import load_model
@@ -67,14 +66,6 @@ def test_a_score_does_not_depend_on_the_batch(int8):
     assert scores(int8, TEXTS, "eng") == pytest.approx(alone, abs=1e-6)
 
 
-def test_its_cascade_is_the_models(int8, best_dir):
-    ids = np.zeros(80, int)
-    ours, theirs = (Cascade(model) for model in (int8, load_model(best_dir)))
-    ours.least_gain = theirs.least_gain = np.inf
-    expected = theirs.window_logits(TEXTS[:80], ids)
-    assert ours.window_logits(TEXTS[:80], ids) == pytest.approx(expected, abs=1e-4)
-
-
 @given(
     st.lists(st.text("vote day,字\t", max_size=400), min_size=1, max_size=3),
     st.sampled_from([InputTemplate(), InputTemplate("the "), InputTemplate(pair="pray tea")]),
@@ -115,8 +106,7 @@ def test_once_converted_the_commands_import_neither_torch_nor_transformers(
 ):
     file = write_csv(tmp_path / "posts.csv", posts(5))
     model = ["--model", str(best_dir), "--precision", "int8"]
-    commands = [["predict", str(file), *model, *more] for more in ([], ["--cascade"])]
-    commands += [["explain", "vote the day", *model]]
+    commands = [["predict", str(file), *model], ["explain", "vote the day", *model]]
     script = f"""
 import sys
 sys.modules["torch"] = sys.modules["transformers"] = None

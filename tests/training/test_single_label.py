@@ -142,7 +142,6 @@ def test_the_rule_follows_the_model_into_a_student_a_report_and_more_training(
         "highest score"
         in polar("calibrate", test_file, "--model", single_dir, "--out", tmp_path / "c")[2]
     )
-    assert "single label" in polar("predict", test_file, "--model", single_dir, "--cascade")[2]
 
 
 @pytest.mark.parametrize("column", ["label", "queue"])

@@ -14,7 +14,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     help = "more files of rows, such as each coder's"
     add("more_files", type=Path, nargs="*", default=[], metavar="FILE", help=help)
     options.add_model(parser, precision="fp32")
-    options.add_cascade(parser)
     options.add_single_label(parser, "adds accuracy and a confusion matrix")
     add("--split", default="test", help="the split of a folder or dataset (default: test)")
     add("--json", action="store_true", help="print every score as JSON")
@@ -36,7 +35,6 @@ def run(args: Namespace) -> None:
         subtask=args.subtask,
         languages=args.languages,
         precision=args.precision,
-        cascade=args.cascade,
         single_label=args.single_label,
         device=args.device,
         save=args.save,

@@ -49,11 +49,6 @@ def add_single_label(parser: ArgumentParser, effect: str) -> None:
     parser.add_argument("--single-label", action="store_true", help=help)
 
 
-def add_cascade(parser: ArgumentParser) -> None:
-    help = "run the encoder only on texts where the n-gram model is uncertain; faster, less exact"
-    parser.add_argument("--cascade", action="store_true", help=help)
-
-
 def add_selection(parser: ArgumentParser) -> None:
     add_list(parser, "--labels", "LABEL", "the labels, or the one column that lists their names")
     add_subtask(parser)

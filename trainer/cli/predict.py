@@ -16,7 +16,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     options.add_files(parser, f"{options.FILE_HELP}, or - for stdin")
     options.add_model(parser)
-    options.add_cascade(parser)
     options.add_single_label(parser, "adds pred_label (default: as the model was trained)")
     add("--out", type=Path, metavar="FILE", help="its extension sets the format (default: stdout)")
     add(
@@ -43,8 +42,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from ..data.tables.formats import checked_format, format_of
 
-    if args.cascade and args.explain:
-        raise PolarError("Explanations need the whole model.\nGive --cascade or --explain.")
     if args.out:
         checked_format(args.out, to_write=True)
     if args.for_excel and args.out and format_of(args.out) not in (".csv", ".tsv", ".xlsx"):
@@ -59,7 +56,6 @@ def _label(args: Namespace, scratch: Path) -> None:
     from ..data.sources import file_table, stdin_table
     from ..data.tables.formats import write_text
     from ..runtime.terminal import Shown
-    from ..scoring.cascade import Cascade
     from ..scoring.label_file import FileLabeller, InputFile
     from ..scoring.loader import load_model
 
@@ -83,8 +79,7 @@ def _label(args: Namespace, scratch: Path) -> None:
         labels = [model.config.label_named(name)] if name else model.config.labels
         thresholds.update(dict.fromkeys(labels, value))
 
-    scorer = Cascade(model, thresholds) if args.cascade else model
-    labeller = FileLabeller(posts, scorer, thresholds, args.explain, args.precision)
+    labeller = FileLabeller(posts, model, thresholds, args.explain, args.precision)
     if args.out:
         labeller.write(args.out, for_excel=args.for_excel is not False)
         return

@@ -16,7 +16,7 @@ from ..data.languages import language_name, standard_code
 from ..data.tables.table import Table, cell_text
 from ..metrics.outcomes import row_keys
 from ..metrics.trained_rows import TrainedRows, trained_rows, training_record
-from ..scoring.added_columns import CASCADE, SCORED_BY, TEXT_LANGUAGE
+from ..scoring.added_columns import TEXT_LANGUAGE
 from ..scoring.label_file import FileLabeller
 from ..scoring.loader import LazyModel
 from .posts import Posts
@@ -37,8 +37,6 @@ class PostScores:
     text_languages: np.ndarray
     scores: np.ndarray
     flags: np.ndarray
-    # How many posts were scored with `--cascade`.
-    cascaded: int
     # What a reader should know about them.
     notes: list[str]
 
@@ -70,12 +68,6 @@ def score_posts(posts: Posts, model: LazyModel) -> PostScores:
             f"These labels were not decided at the thresholds of {model.name}: "
             f"{', '.join(overridden)}. If another model labelled the file, name it with --model."
         )
-    if cascaded := _cascaded(posts):
-        notes.append(
-            f"{cascaded:,} of these posts were scored with --cascade, which guesses many scores "
-            "from character n-grams alone. Their flags are less accurate than the whole model's. "
-            "Rates that are estimated from checked posts are not biased by this."
-        )
     if len(trained.rows):
         scores[trained.rows] = trained.scores
         flags[trained.rows] = decisions_at_thresholds(config, trained.scores, used[trained.rows])
@@ -88,7 +80,7 @@ def score_posts(posts: Posts, model: LazyModel) -> PostScores:
         )
     for note in notes:
         logger.warning(note)
-    return PostScores(used, named, scores, flags, cascaded, notes)
+    return PostScores(used, named, scores, flags, notes)
 
 
 def named_groups(posts: Posts, names: Sequence[str]) -> tuple[dict[str, np.ndarray], bool]:
@@ -106,17 +98,10 @@ def prediction_columns(table: Table, labels: Sequence[str]) -> set[int]:
         for key in keys
         if key.replace("pred_", "score_", 1) in keys and key.startswith("pred_")
     }
-    names = {"pred_language", "pred_label", SCORED_BY, TEXT_LANGUAGE}
+    names = {"pred_language", "pred_label", TEXT_LANGUAGE}
     for label in found.union(map(name_key, labels)):
         names |= {f"{kind}_{label}" for kind in ("score", "pred", "why")}
     return {index for index, key in enumerate(keys) if key in names}
-
-
-def _cascaded(posts: Posts) -> int:
-    column = column_named(posts.table, SCORED_BY)
-    if column is None or column_named(posts.table, "pred_language") is None:
-        return 0
-    return sum(cells[column] == CASCADE for _, cells in posts.rows())
 
 
 def _trained_rows(posts: Posts, model: LazyModel) -> TrainedRows:

@@ -79,8 +79,7 @@ class Quotes:
         scored, labels = self.scored, self.model.config.labels
         rows = self.posts.rows_at([row for row, _ in cells])
         texts = {row: self.posts.file.text(found[1]) for row, found in rows.items()}
-        # The whole model's reasons are not those of a cascade's flags.
-        explained, why = [cell for cell in cells if scored.flags[cell] and not scored.cascaded], {}
+        explained, why = [cell for cell in cells if scored.flags[cell]], {}
         if explained:
             with progress_bar("Explaining", len(explained), "posts") as bar:
                 for row, column in explained:

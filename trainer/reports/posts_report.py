@@ -104,7 +104,6 @@ def report_figures(
         "blank": posts.file.count - len(posts),
         "model": model.name,
         "model_fingerprint": fingerprint(model.fields)[:8] if model.fields else None,
-        "cascaded": scored.cascaded,
         "has_own_labels": bool(answers.keys() - checked.values.keys()),
         "weak": _weak_pairs(scored, config),
         "pooled": int((scored.languages == NO_LANGUAGE).sum()) if config.languages else 0,

@@ -11,13 +11,10 @@ from modeling_polar.inference import Scorer, Threshold, detect_language, predict
 from ..data.columns import column_named
 from ..data.languages import standard_code
 from ..data.tables.table import Table
-from .cascade import Cascade
 from .explain import SHOWN, reasons
 
 # The language that was given or detected, whether or not the model has settings for it.
 TEXT_LANGUAGE = "pred_text_language"
-# The column and the cell that mark the scores of `--cascade`.
-SCORED_BY, CASCADE = "pred_scored_by", "cascade"
 
 
 def added_columns(model: Scorer, table: Table, explain: bool) -> list[tuple[str, pa.DataType]]:
@@ -28,7 +25,6 @@ def added_columns(model: Scorer, table: Table, explain: bool) -> list[tuple[str,
         added += [(f"score_{label}", pa.float64()), (f"pred_{label}", pa.int8())]
     added += [("pred_label", pa.string())] if config.single_label else []
     added += [(f"why_{label}", pa.string()) for label in config.labels if explain]
-    added += [(SCORED_BY, pa.string())] if isinstance(model, Cascade) else []
     added += [(TEXT_LANGUAGE, pa.string())] if config.languages else []
     names = [name for name, _ in added]
     for name in names:
@@ -77,8 +73,6 @@ def added_cells(
             why = reasons(model, text, result["language"], result["labels"])
             shown = (why.get(label, [])[:SHOWN] for label in result["scores"])
             added += [", ".join(reason.word for reason in found) for found in shown]
-        if isinstance(model, Cascade):
-            added.append(CASCADE)
         if config.languages:
             is_pooled = result["language"] == NO_LANGUAGE
             added.append(standard_code(code) if is_pooled else result["language"])

@@ -12,19 +12,17 @@ import numpy as np
 import torch
 import yaml
 
-from modeling_polar import PolarModel
 from modeling_polar.conventions import POOLED
 from modeling_polar.inference import sigmoid
 from modeling_polar.normalization import normalize
 
-from ..metrics.cascade_fit import assumed_cascade
 from ..runtime.device import release_free_pages
 from ..saving.student import Classifier
 from .bare_tokenizer import write_tokenizer
 from .converted_models import NotConvertibleError
-from .graph_scorer import FACTS, GRAPH, NGRAM_GRAPH, TOKENIZER, GraphScorer
+from .graph_scorer import FACTS, GRAPH, TOKENIZER, GraphScorer
 from .int8 import input_ranges, quantize
-from .tracing import model_graph, ngram_graph, traceable
+from .tracing import model_graph, traceable
 
 logger = logging.getLogger(__name__)
 
@@ -74,9 +72,6 @@ def _write(
     quantize(encoders, ranges, weight_levels)
 
     model_graph(model).save(folder / GRAPH, external_data=True)
-    if isinstance(model, PolarModel) and model.text_heads:
-        ngram_graph(model).save(folder / NGRAM_GRAPH, external_data=True)
-        model.config.cascade = model.config.cascade or assumed_cascade(model.config)
     write_facts(model, folder, may_pad=False)
     return unseen, expected, np.concatenate(unblended)
 

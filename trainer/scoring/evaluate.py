@@ -28,7 +28,6 @@ from ..metrics.outcomes import Outcomes, row_keys
 from ..metrics.polar_f1 import PolarF1
 from ..metrics.trained_rows import trained_rows, training_record
 from ..runtime.progress import progress_bar
-from .cascade import Cascade
 from .loader import load_model
 
 logger = logging.getLogger(__name__)
@@ -44,7 +43,6 @@ def evaluate(
     languages: Sequence[str] = (),
     identify: bool = False,
     precision: str = "fp32",
-    cascade: bool = False,
     single_label: bool = False,
     device: str = "auto",
     save: str | os.PathLike | None = None,
@@ -64,8 +62,7 @@ def evaluate(
     It is scored on `labels`, on those of a POLAR `subtask`, or else on all that the data has too.
     A subtask's labels are decided alone, without the model's rules, as in the competition.
     `save` names a file for each row's scores. With no `model`, it scores the ready one. With
-    `identify`, the model is not told the rows' languages, and identifies them. With `cascade`, it
-    runs the encoder only on texts where its n-gram model is uncertain.
+    `identify`, the model is not told the rows' languages, and identifies them.
 
     The rows of a file from `polar sample` are weighted by their chances of being drawn. Rows that
     a saved model was trained on are scored out of fold.
@@ -87,9 +84,8 @@ def evaluate(
     if loaded.config.single_label:
         # Only now is it known that a column of two classes means two labels.
         read_options = replace(read_options, single_label=True)
-    scorer = Cascade(loaded) if cascade else loaded
     whole, names, _ = scored_rows(
-        scorer, tables, read_options, training_record(model), languages, IDENTIFY, not identify
+        loaded, tables, read_options, training_record(model), languages, IDENTIFY, not identify
     )
     outcomes = whole.of_labels(names)
     if not labels and not loaded.config.single_label:

@@ -22,7 +22,7 @@ from modeling_polar.ngrams import ngram_batches, padded_ngrams
 from .bare_tokenizer import BareTokenizer
 from .sessions import core_pool, open_session, tight_batches
 
-GRAPH, NGRAM_GRAPH, FACTS, TOKENIZER = "model.onnx", "ngrams.onnx", "facts.json", "tokens-{}.json"
+GRAPH, FACTS, TOKENIZER = "model.onnx", "facts.json", "tokens-{}.json"
 
 TokenIds = list[list[int]]
 
@@ -50,9 +50,8 @@ class GraphScorer:
         self.config: Any = StoredConfig(facts["config"])
         self.listeners: list[Callable[[int, int], None]] = []
         self._pool = core_pool()
-        # They open while the caller reads its texts and identifies their languages.
-        names = [name for name in (GRAPH, NGRAM_GRAPH) if (folder / name).exists()]
-        self._sessions = {name: self._pool.submit(open_session, folder / name) for name in names}
+        # It opens while the caller reads its texts and identifies their languages.
+        self._session: Any = self._pool.submit(open_session, folder / GRAPH)
         tokenizers: list[Any] = [
             BareTokenizer(folder / TOKENIZER.format(number), **settings)
             for number, settings in enumerate(facts["tokenizers"])
@@ -71,14 +70,14 @@ class GraphScorer:
     def close(self) -> None:
         """Let go of its mapped files, which Windows would neither move nor delete."""
         self._pool.shutdown()
-        self._sessions.clear()
+        self._session = None
         for tokenizer in self.tokenizer, *self.other_tokenizers:
             tokenizer.close()
 
     def window_logits(
         self, texts: list[str], languages: np.ndarray, output: str = "logits"
     ) -> np.ndarray:
-        token_ids, session = tokenized(self, texts), self._sessions[GRAPH].result()
+        token_ids, session = tokenized(self, texts), self._session.result()
         lengths = [sum(len(ids[row]) for ids in token_ids) for row in range(len(texts))]
 
         def logits(batch: list[int]) -> np.ndarray:
@@ -89,23 +88,8 @@ class GraphScorer:
                 listener(len(batch), sum(lengths[row] for row in batch))
             return outputs
 
-        batches = tight_batches(lengths, self.may_pad) if token_ids else ngram_batches(texts)
-        return self._gathered(logits, list(batches))
-
-    def ngram_logits(self, texts: list[str], languages: np.ndarray) -> np.ndarray:
-        session = self._sessions[NGRAM_GRAPH].result()
-
-        def logits(batch: list[int]) -> np.ndarray:
-            chosen = [texts[row] for row in batch]
-            inputs = ngram_inputs(chosen, languages[batch], self.config.masks_ngrams)
-            return session.run(None, inputs)[0]
-
-        return self._gathered(logits, list(ngram_batches(texts)))
-
-    def _gathered(
-        self, work: Callable[[list[int]], np.ndarray], batches: list[list[int]]
-    ) -> np.ndarray:
-        outputs = np.concatenate([*self._pool.map(work, batches)])
+        batches = [*(tight_batches(lengths, self.may_pad) if token_ids else ngram_batches(texts))]
+        outputs = np.concatenate([*self._pool.map(logits, batches)])
         return outputs[np.argsort(np.concatenate(batches))]
 
 
@@ -114,10 +98,6 @@ def templates_of(config: Any) -> list[InputTemplate]:
     if not config.heads:
         return [PLAIN]
     return list({InputTemplate.of(head): None for head in config.heads if "encoder" in head})
-
-
-def reads_ngrams(config: Any) -> bool:
-    return any("encoder" not in head for head in config.heads)
 
 
 def token_inputs(number: int) -> tuple[str, str]:
@@ -147,16 +127,10 @@ def graph_inputs(
     for number, (template, ids) in enumerate(zip(templates, token_ids, strict=True)):
         padded = padded_tokens(ids, template.tokenizer_of(model).pad_token_id or 0)
         inputs.update(zip(token_inputs(number), padded, strict=True))
-    if reads_ngrams(model.config):
-        return inputs | ngram_inputs(texts, languages, model.config.masks_ngrams)
+    if any("encoder" not in head for head in model.config.heads):
+        masked = model.config.masks_ngrams
+        inputs.update(zip(ngram_names(masked), padded_ngrams(texts, masked), strict=True))
     return inputs | ({"language_ids": languages.astype(np.int64)} if model.config.heads else {})
-
-
-def ngram_inputs(
-    texts: Sequence[str], languages: np.ndarray, masked: bool
-) -> dict[str, np.ndarray]:
-    ngrams = zip(ngram_names(masked), padded_ngrams(texts, masked), strict=True)
-    return {"language_ids": languages.astype(np.int64), **dict(ngrams)}
 
 
 def padded_tokens(token_ids: Sequence[Sequence[int]], pad_id: int) -> tuple[np.ndarray, np.ndarray]:

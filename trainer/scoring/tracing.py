@@ -16,7 +16,7 @@ from modeling_polar.heads import TreeHead
 
 from ..saving.student import Classifier, Student
 from .converted_models import NotConvertibleError
-from .graph_scorer import graph_inputs, ngram_inputs, ngram_names, token_inputs, tokenized
+from .graph_scorer import graph_inputs, ngram_names, token_inputs, tokenized
 from .onnx_trees import TensorTreeHead
 
 Inputs = Mapping[str, Tensor]
@@ -91,13 +91,6 @@ def traceable(model: Classifier, texts: Sequence[str]) -> tuple[nn.Module, dict[
 def model_graph(model: Classifier) -> Any:
     """From `graph_inputs` to the model's `logits`, and its `encoder_logits`."""
     return traced(*traceable(model, TRACED_TEXTS), "logits", "encoder_logits")
-
-
-def ngram_graph(model: PolarModel) -> Any:
-    """From `ngram_inputs` to the logits of the model's first n-gram head."""
-    languages = np.full(len(TRACED_TEXTS), POOLED)
-    example = ngram_inputs(TRACED_TEXTS, languages, model.config.masks_ngrams)
-    return traced(Applied(ngram_logits, model.heads[model.text_heads[0]]), example, "logits")
 
 
 def traced(module: nn.Module, example: Mapping[str, np.ndarray], *outputs: str) -> Any:

@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from modeling_polar import PolarConfig, PolarModel
 from modeling_polar.encoders import describe_encoder
-from modeling_polar.inference import tokenize
 
 from ..data.checked_file import text_keys
 from ..data.folds import EXTRA
@@ -17,7 +15,6 @@ from ..data.glossary import polar_glossary
 from ..data.label_rules import label_rules
 from ..data.languages import aliases
 from ..data.rare_labels import class_weights, unsupported_pairs
-from ..metrics.cascade_fit import fit_cascade
 from ..metrics.member_scores import MemberScores
 from ..metrics.outcomes import Outcomes
 from ..metrics.rule import RuleSettings, apply_rule, cross_fitted, fit_rule, threshold_fields
@@ -61,16 +58,9 @@ def assemble(fits: Sequence[Fit], trained: np.ndarray, context: Run) -> tuple[Po
     keys, is_extra = text_keys(data.given_texts), data.folds == EXTRA
     outcomes = replace(outcomes, text_keys=keys[~is_extra], extra_text_keys=keys[is_extra])
     config.confusion = {} if "thresholds" in own else outcomes.out_of_fold().confusion()
-    config.cascade = fit_cascade(config, scores, partial(_token_counts, context))
     heads = [part.head for part in parts]
     model = PolarModel.from_parts(config, _encoders(parts), heads, *context.start.tokenizers)
     return model.cpu().eval(), outcomes
-
-
-def _token_counts(context: Run, rows: np.ndarray) -> np.ndarray:
-    texts = [context.data.texts[row] for row in rows.tolist()]
-    token_ids = tokenize(context.start.tokenizers[0], texts, context.start.max_tokens)
-    return np.array([len(ids) for ids in token_ids])
 
 
 def _encoders(parts: list[HeadPart]) -> list[Any]:
