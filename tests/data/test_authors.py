@@ -4,7 +4,7 @@ import pytest
 
 from polar_trainer.data.columns import ReadOptions
 from polar_trainer.data.several_files import files_table
-from polar_trainer.data.texts import AuthorReader
+from polar_trainer.data.texts import TextReader
 
 FILES = {
     "plain.csv": "text,Screen Name,team\nThe bus is late,ana,red\nIt came at last,[deleted],blue\n",
@@ -27,5 +27,5 @@ def test_the_author_of_each_row(tmp_path, names, column, expected):
         (tmp_path / name).write_text(FILES[name])
     options = ReadOptions(author_column=column)
     table = files_table([tmp_path / name for name in names], options)
-    author = AuthorReader(table, options)
+    author = TextReader(table, options).author
     assert [author(cells) for _, cells in table.rows()] == expected

@@ -217,7 +217,7 @@ def test_an_export_gives_its_posts_with_their_authors_and_dates(name, tmp_path):
     rows = list(posts.table.rows())
     assert [posts.text(cells) for _, cells in rows] == [ONE, TWO]
     assert f"an export of {name.split()[0]}" in posts.description
-    assert {posts.author(cells) for _, cells in rows} == {AUTHOR * (" by." in name)}
+    assert {posts.text.author(cells) for _, cells in rows} == {AUTHOR * (" by." in name)}
     assert {*read_days(posts.table, rows, posts.text_column, None, None).astype(str)} == {DAY}
 
 

@@ -78,7 +78,7 @@ def column_menu(columns: list[str]) -> Menu:
 
 def group_menu(posts: InputFile) -> Menu:
     """The columns that hold neither the posts nor their authors, and the posts' languages."""
-    taken = {*posts.text.columns, *posts.author.columns}
+    taken = {*posts.text.columns, *posts.text.author_columns}
     names = [name for index, name in enumerate(posts.table.columns) if index not in taken]
     names += ["language"] * (column_named(posts.table, "language") is None)
     return [("", "Nothing"), *column_menu(names)[1:]]

@@ -107,18 +107,24 @@ def source_column(table: Table, name: str) -> int | None:
     return column_named(table, name) if is_joined else None
 
 
+def given_column(table: Table, added: str, named: str | None) -> int | None:
+    """The one that the user `named`, unless the files were joined just now and it became `added`.
+
+    With no name it is the `added` one, if the table has that.
+    """
+    if (index := source_column(table, added)) is not None and (not named or table.locate):
+        return index
+    return required_column(table, named) if named else None
+
+
 def list_columns(table: Table) -> str:
     return f"Its columns are: {listed((column.strip()[:60] for column in table.columns), 60)}"
 
 
 def text_column(table: Table, read_options: ReadOptions) -> int:
     """The main one. To get a row's text, which a platform may keep in several, use `TextReader`."""
-    if (index := source_column(table, SOURCE_TEXT)) is not None and (
-        not read_options.text_column or table.locate
-    ):
+    if (index := given_column(table, SOURCE_TEXT, read_options.text_column)) is not None:
         return index
-    if read_options.text_column:
-        return required_column(table, read_options.text_column)
     if groups := platform_text(table):
         filled = [sum(bool(cell_text(row[g[0]])) for row in table.sample) for g in groups]
         return only_one(table, groups[filled.index(max(filled))][0])

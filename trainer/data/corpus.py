@@ -27,7 +27,7 @@ from .labels import TableLabels, check_count, check_negatives, one_label_a_row, 
 from .languages import standard_code
 from .repeated_rows import merged_rows
 from .tables.table import Row, Table, cell_text
-from .texts import NO_TEXT, LanguageReader, TextReader
+from .texts import NO_TEXT, TextReader
 from .what_was_read import describe_labels, describe_left_out, describe_posts, describe_tables
 
 logger = logging.getLogger(__name__)
@@ -60,16 +60,15 @@ def read_labelled(
         questions = [name.removesuffix(".responses") for name in read_options.labels]
         read_options = replace(read_options, labels=questions)
     fields = {name: list[str]() for name in ("id", "text", "language", "group", "own_id", "coder")}
-    places: list[tuple[Table, int]] = []
     texts = [TextReader(table, read_options) for table in tables]
-    readers = [(text, LanguageReader(text.table, read_options, text.column)) for text in texts]
     wanted = [*read_options.labels, *expected]
-    found_rows = [_read_texts(*pair, read_options, wanted, fields, places) for pair in readers]
+    found_rows = [_read_texts(text, wanted, fields) for text in texts]
+    places = [(t, n) for t, (rows, _) in zip(tables, found_rows, strict=True) for n, _ in rows]
     if not fields["text"]:
         raise PolarError(f"{tables[0].name} has no rows with a text.")
 
     if describe:
-        logger.info(describe_tables(readers, len(places), fields["text"][0]))
+        logger.info(describe_tables(texts, len(places), fields["text"][0]))
     parts = [
         read_labels(table, rows, wanted, taken, read_options)
         for table, (rows, taken) in zip(tables, found_rows, strict=True)
@@ -85,17 +84,13 @@ def read_labelled(
             f"{', '.join(others[:10])}"
         )
 
-    by_key = [{name_key(name): values for name, values in part.named.items()} for part in parts]
-    pairs = list(zip(by_key, parts, strict=True))
-    values = {
-        name: np.concatenate([named.get(name_key(name), part.unnamed) for named, part in pairs])
-        for name in names
-    }
+    matrix = np.concatenate([part.matrix(names) for part in parts])
+    values = dict(zip(names, matrix.T, strict=True))
     ids, coders = fields.pop("own_id"), fields.pop("coder")
     are_classes = all(part.are_classes for part in parts)
     # Each row of a checked file has a chance of its own, and two answers there are a conflict.
     is_checked = any(column_named(table, KEY, "sample_chance") is not None for table in tables)
-    matrix, are_names = np.column_stack([*values.values()]), all(part.column for part in parts)
+    are_names = all(part.column for part in parts)
     is_single = read_options.single_label or are_classes
     if not is_checked and (posts := merged_rows(fields, ids, coders, matrix, are_names, is_single)):
         fields = {name: [cells[row] for row in posts.rows] for name, cells in fields.items()}
@@ -158,15 +153,10 @@ def in_languages(corpus: Dataset, languages: Sequence[str], required: bool = Tru
 
 
 def _read_texts(
-    text: TextReader,
-    language: LanguageReader,
-    read_options: ReadOptions,
-    wanted: Sequence[str],
-    fields: dict[str, list[str]],
-    places: list[tuple[Table, int]],
+    text: TextReader, wanted: Sequence[str], fields: dict[str, list[str]]
 ) -> tuple[list[Row], set[int | None]]:
-    """Add the rows with a text to `fields` and `places`. Returns them, and the columns used."""
-    table = text.table
+    """Add the rows with a text to `fields`. Returns them, and the columns used."""
+    table, read_options = text.table, text.read_options
     group = required_column(table, read_options.group_column) if read_options.group_column else None
     known = table.export.columns(table.export.platform.id) if table.export else []
     id_, coder = next(iter(known), column_named(table, "id")), coder_column(table, wanted)
@@ -176,18 +166,17 @@ def _read_texts(
         if not (post := text.counted(cells)).strip():
             continue
         rows.append((place, [*cells]))
-        places.append((table, place))
         for name, index in {"own_id": id_, "group": group, "coder": coder}.items():
             fields[name].append("" if index is None else cell_text(cells[index]).strip())
         fields["id"].append(str(place) if id_ is None else cell_text(cells[id_]))
         fields["text"].append(post)
-        fields["language"].append(standard_code(language(cells) or table.language))
+        fields["language"].append(standard_code(text.language(cells) or table.language))
     if skipped := text.remarks[NO_TEXT]:
         logger.warning(f"{table.name} has no text in {skipped} of its rows, which are left out.")
     # In a tool's export, the other columns came with the texts.
     allowed = {*map(name_key, [*(table.questions or table.columns), *read_options.labels])}
     others = (index for index, name in enumerate(table.columns) if name_key(name) not in allowed)
-    return rows, {*text.columns, *language.columns, group, id_, *others}
+    return rows, {*text.columns, *text.language_columns, group, id_, *others}
 
 
 def _chosen_labels(

@@ -35,6 +35,10 @@ class TableLabels:
     # Each column that looks like a label and is not read, with the cause.
     left_out: Mapping[str, str] = field(default_factory=dict)
 
+    def matrix(self, names: Sequence[str]) -> np.ndarray:
+        by_key = {name_key(name): values for name, values in self.named.items()}
+        return np.column_stack([by_key.get(name_key(name), self.unnamed) for name in names])
+
 
 def read_labels(
     table: Table,

@@ -4,6 +4,7 @@ import shutil
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any, NamedTuple
@@ -26,7 +27,7 @@ from .tables.archives import folder_files, is_zip, zip_files
 from .tables.formats import checked_format, open_table
 from .tables.source_file import SourceFile
 from .tables.table import Look, NoTextsError, Row, SourceRow, Style, Table, listed, record_keys
-from .texts import QUOTING, AuthorReader, LanguageReader, TextReader
+from .texts import QUOTING, TextReader
 
 
 class Source(NamedTuple):
@@ -37,15 +38,19 @@ class Source(NamedTuple):
     is_found: bool = False
 
 
-class Part(NamedTuple):
-    """One file's or sheet's table, and how to get each added column's cell from its row."""
+class Way(NamedTuple):
+    """How a file keeps its texts, languages, dates or authors. Equal `columns` mean the same."""
 
-    table: Table
-    added: dict[str, Callable[[list[Any]], Any]]
-    # The columns that give its text, language, date and author, by the name of the column for each.
-    ways: dict[str, object]
-    # The cells that name its file and sheet.
-    places: Mapping[str, str] = {}
+    columns: tuple[object, ...]
+    read: Callable[[list[Any]], Any]
+
+
+class Part(NamedTuple):
+    """One file or sheet. `places` and `ways` give its cells in each column that may be added."""
+
+    text: TextReader
+    places: dict[str, str]
+    ways: dict[str, Way]
 
 
 def files_table(
@@ -109,61 +114,46 @@ def _parts(
         sheets = read_options.sheets if format_.has_sheets else []
         for file in [replace(source.file, sheet=sheet) for sheet in sheets] or [source.file]:
             try:
-                part = _part(open_table(file), read_options)
+                ways = _ways(text := TextReader(open_table(file), read_options))
             except NoTextsError:
                 if not source.is_found:
                     raise
                 skipped.append(source.short_name)
                 continue
-            part = _unloaded(part, file) if format_.is_held else part
+            if format_.is_held:  # so that one workbook or JSON document at a time is in memory
+                text.table = replace(text.table, rows=partial(_reopened, file))
             places = {SOURCE_FILE: source.short_name} if name_files else {}
-            places |= {SOURCE_SHEET: part.table.style.sheet or ""} if len(sheets) > 1 else {}
-            parts.append(part._replace(places=places))
+            places |= {SOURCE_SHEET: text.table.style.sheet or ""} if len(sheets) > 1 else {}
+            parts.append(Part(text, places, ways))
     return parts
 
 
-def _part(table: Table, read_options: ReadOptions) -> Part:
-    text = TextReader(table, read_options)
-    language = LanguageReader(table, read_options, text.column)
-    author = AuthorReader(table, read_options)
-    dates = date_candidates(table, text.column)
-    dates = dates if len(dates) == 1 else []
+def _reopened(file: SourceFile) -> Iterator[Row]:
+    return open_table(file).rows()
+
+
+def _ways(text: TextReader) -> dict[str, Way]:
+    table, keys = text.table, [*map(name_key, text.table.columns)]
     platform = table.export and (table.export.platform, table.export.root)
-    keys = [*map(name_key, table.columns)]
-    return Part(
-        table,
-        {
-            SOURCE_TEXT: text,
-            SOURCE_LANGUAGE: language,
-            SOURCE_DATE: date_cell(table, dates[0]) if dates else lambda cells: "",
-            SOURCE_AUTHOR: author,
-        },
-        {
-            SOURCE_TEXT: (platform, not text.markup and keys[text.column]),
-            SOURCE_LANGUAGE: tuple(keys[index] for index in language.columns),
-            SOURCE_DATE: tuple(keys[index] for index in dates),
-            SOURCE_AUTHOR: tuple(keys[index] for index in author.columns),
-        },
-    )
-
-
-def _unloaded(part: Part, file: SourceFile) -> Part:
-    """So that one workbook or JSON document at a time is in memory."""
-    table = replace(part.table, rows=lambda: open_table(file).rows())
-    for reader in part.added.values():
-        if isinstance(reader, TextReader | LanguageReader | AuthorReader):
-            reader.table = table
-    return part._replace(table=table)
+    ways = {
+        SOURCE_TEXT: Way((platform, not text.markup and keys[text.column]), text),
+        SOURCE_LANGUAGE: Way(tuple(keys[n] for n in text.language_columns), text.language),
+        SOURCE_DATE: Way((), lambda cells: ""),
+        SOURCE_AUTHOR: Way(tuple(keys[n] for n in text.author_columns), text.author),
+    }
+    if len(dates := date_candidates(table, text.column)) == 1:
+        ways[SOURCE_DATE] = Way((keys[dates[0]],), date_cell(table, dates[0]))
+    return ways
 
 
 def _joined(parts: list[Part], name: str, skipped: list[str]) -> Table:
     """Columns match by name. What the files keep in different columns gets a new one."""
-    tables = [part.table for part in parts]
+    tables = [part.text.table for part in parts]
     keys = [[*map(name_key, record_keys([*map(name_key, table.columns)]))] for table in tables]
     names: dict[str, str] = {}
     for table, own_keys in zip(tables, keys, strict=True):
         names |= {k: c for k, c in zip(own_keys, table.columns, strict=True) if k not in names}
-    ways = {c: {part.ways[c] for part in parts} - {()} for c in parts[0].ways}
+    ways = {c: {part.ways[c].columns for part in parts} - {()} for c in parts[0].ways}
     # Among several platforms' columns, those of one platform's language and date are not found.
     differing = [c for c, found in ways.items() if len(found) > (len(ways[SOURCE_TEXT]) == 1)]
     names = {key: column for key, column in names.items() if key not in differing}
@@ -174,9 +164,10 @@ def _joined(parts: list[Part], name: str, skipped: list[str]) -> Table:
         number = 0
         for part, own_keys in zip(parts, keys, strict=True):
             indices = [own_keys.index(key) if key in own_keys else None for key in names]
-            for _, cells in part.table.rows():
+            for _, cells in part.text.table.rows():
                 number += 1
-                more = [*map(part.places.get, places), *(part.added[c](cells) for c in differing)]
+                more = [part.places.get(column) for column in places]
+                more += [part.ways[column].read(cells) for column in differing]
                 yield number, _rearranged(cells, indices) + more
 
     def locate(number: int) -> str:
@@ -189,10 +180,7 @@ def _joined(parts: list[Part], name: str, skipped: list[str]) -> Table:
     notes = [f"Files: {listed(dict.fromkeys(table.name for table in tables), 5)}"]
     notes += [f"Passed over, with no texts or no table: {listed(skipped, 5)}"] * bool(skipped)
     if SOURCE_TEXT in differing:
-        readers: list[Any] = [part.added[SOURCE_TEXT] for part in parts]
-        own = (f"{text.table.columns[text.column]} in {text.table.name}" for text in readers)
-        notes += [f"{SOURCE_TEXT} has each file's own: {listed(own, 5)}"]
-        notes += _left_out(readers)
+        notes += _text_notes([part.text for part in parts])
     columns = record_keys([*names.values(), *added])[len(names) :]
     first, is_alike = tables[0], all(table.schema == tables[0].schema for table in tables)
     schema = None
@@ -221,13 +209,15 @@ def _joined(parts: list[Part], name: str, skipped: list[str]) -> Table:
     )
 
 
-def _left_out(readers: list[TextReader]) -> list[str]:
-    """What is taken out of each platform's texts, which their joint column no longer shows."""
+def _text_notes(readers: list[TextReader]) -> list[str]:
+    """Each file's text, and what is taken out of it, which the joint column no longer shows."""
     for text in readers:
         for _, cells in text.table.rows() if text.platform else ():
             text.counted(cells)
+    own = listed((f"{text.table.columns[text.column]} in {text.table.name}" for text in readers), 5)
+    notes = [f"{SOURCE_TEXT} has each file's own: {own}"]
     quoting = sum(text.remarks[QUOTING] for text in readers)
-    return [f"{QUOTING}: {quoting:,}."] * bool(quoting)
+    return notes + [f"{QUOTING}: {quoting:,}."] * bool(quoting)
 
 
 def _class_names(tables: list[Table]) -> dict[str, list[str]]:

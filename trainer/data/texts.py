@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from functools import cached_property
 from html.parser import HTMLParser
 from typing import Any
 
@@ -22,10 +23,9 @@ from .columns import (
     SOURCE_LANGUAGE,
     ReadOptions,
     column_named,
+    given_column,
     only_one,
     platform_text,
-    required_column,
-    source_column,
     text_column,
 )
 from .tables.table import Table, cell_text
@@ -50,10 +50,14 @@ AUTHOR_NAME = re.compile(f"(post|tweet|comment)?({'|'.join(WRITERS)})+(name|id|d
 
 
 class TextReader:
-    """Called with a row's cells, it gives the text. `column` is the main one of its `columns`."""
+    """Called with a row's cells, it gives the text. `column` is the main one of its `columns`.
+
+    It also gives the row's `language` and `author`, whose columns are found on first use.
+    """
 
     def __init__(self, table: Table, read_options: ReadOptions) -> None:
-        self.table, self.column = table, text_column(table, read_options)
+        self.table, self.read_options = table, read_options
+        self.column = text_column(table, read_options)
         known = platform_text(table)
         self.is_known = any(self.column in group for group in known)
         self.groups = known if self.is_known and not read_options.text_column else [[self.column]]
@@ -73,7 +77,7 @@ class TextReader:
             self.markup = {n: export.platform.markup for n in self.columns if n not in plain}
 
         # In a CSV file a structure is a string. Among other texts, one such post is only a post.
-        cells = [c for row in table.sample if isinstance(c := row[self.column], str) and c.strip()]
+        cells = _strings(table, self.column)
         dumps = [cell for cell in cells if re.fullmatch(STRUCTURE, cell.strip(), re.DOTALL)]
         self.holds_dumps = 2 * len(dumps) > len(cells)
         self.may_have_pieces = self.holds_dumps or (
@@ -95,6 +99,30 @@ class TextReader:
         unread = [f"Of these, with prose in {name}, which is not read" for name in others]
         self.remarks.update([NO_TEXT, *remarks, *unread[:3]])
         return text
+
+    @cached_property
+    def language_columns(self) -> list[int]:
+        return _language_columns(self.table, self.read_options.language_column, self.column)
+
+    def language(self, cells: list[Any]) -> str:
+        """As it is typed, or "" if the row names none."""
+        for index in self.language_columns:
+            cell, names = cells[index], self.table.class_names.get(self.table.columns[index])
+            if names and isinstance(cell, int):
+                cell = names[cell] if 0 <= cell < len(names) else None
+            typed = given_language(cell_text(cell))
+            # A user's `und` asks for the pooled settings. A platform's says that it could not tell.
+            if typed and not (self.table.export and typed == NO_LANGUAGE):
+                return typed
+        return ""
+
+    @cached_property
+    def author_columns(self) -> list[int]:
+        return _author_columns(self.table, self.read_options.author_column)
+
+    def author(self, cells: list[Any]) -> str:
+        names = (cell_text(cells[index]).strip() for index in self.author_columns)
+        return next((name for name in names if name and not REMOVED.fullmatch(name)), "")
 
     def _own_words(self, cells: list[Any], remarks: set[str]) -> str:
         """The text. What is left out of it is added to these `remarks`."""
@@ -140,44 +168,11 @@ class TextReader:
         return text
 
 
-class LanguageReader:
-    """Called with a row's cells, it gives the language as typed, or "" if the row names none."""
-
-    def __init__(self, table: Table, read_options: ReadOptions, text: int) -> None:
-        self.table, self.columns = table, _language_columns(table, read_options, text)
-        self.column = next(iter(self.columns), None)
-
-    def __call__(self, cells: list[Any]) -> str:
-        for index in self.columns:
-            cell, names = cells[index], self.table.class_names.get(self.table.columns[index])
-            if names and isinstance(cell, int):
-                cell = names[cell] if 0 <= cell < len(names) else None
-            typed = given_language(cell_text(cell))
-            # A user's `und` asks for the pooled settings. A platform's says that it could not tell.
-            if typed and not (self.table.export and typed == NO_LANGUAGE):
-                return typed
-        return ""
-
-
-class AuthorReader:
-    """Called with a row's cells, it gives the author, or "". `column` is None if there is none."""
-
-    def __init__(self, table: Table, read_options: ReadOptions) -> None:
-        self.table, self.columns = table, _author_columns(table, read_options.author_column)
-        self.column = next(iter(self.columns), None)
-
-    def __call__(self, cells: list[Any]) -> str:
-        names = (cell_text(cells[index]).strip() for index in self.columns)
-        return next((name for name in names if name and not REMOVED.fullmatch(name)), "")
-
-
 def _author_columns(table: Table, name: str | None) -> list[int]:
     if name and name_key(name) == "none":
         return []
-    if (index := source_column(table, SOURCE_AUTHOR)) is not None and (not name or table.locate):
+    if (index := given_column(table, SOURCE_AUTHOR, name)) is not None:
         return [index]
-    if name:
-        return [required_column(table, name)]
     if table.export and (known := table.export.columns(table.export.platform.author)):
         return known
     found = []
@@ -198,13 +193,15 @@ def _holds_names(table: Table, index: int) -> bool:
 
 def _other_prose(table: Table, text: int) -> list[int]:
     def is_other(index: int) -> bool:
-        cells = [
-            cell for row in table.sample if isinstance(cell := row[index], str) and cell.strip()
-        ]
+        cells = _strings(table, index)
         return len({*cells}) >= min(2, len(cells)) and is_prose(cells)
 
     others = (n for n in range(len(table.columns)) if n != text and beside(table, n, text))
     return [*filter(is_other, others)]
+
+
+def _strings(table: Table, index: int) -> list[str]:
+    return [cell for row in table.sample if isinstance(cell := row[index], str) and cell.strip()]
 
 
 def _is_quote(piece: Any) -> bool:
@@ -217,13 +214,9 @@ def beside(table: Table, index: int, text: int) -> bool:
     return not parent or table.columns[text].startswith(f"{parent}.")
 
 
-def _language_columns(table: Table, read_options: ReadOptions, text: int) -> list[int]:
-    if (index := source_column(table, SOURCE_LANGUAGE)) is not None and (
-        not read_options.language_column or table.locate
-    ):
+def _language_columns(table: Table, given: str | None, text: int) -> list[int]:
+    if (index := given_column(table, SOURCE_LANGUAGE, given)) is not None:
         return [index]
-    if read_options.language_column:
-        return [required_column(table, read_options.language_column)]
     index = column_named(table, *LANGUAGE_NAMES)
     named = [] if index is None else [only_one(table, index)]
     if table.export:

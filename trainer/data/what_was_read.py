@@ -8,43 +8,36 @@ import numpy as np
 from modeling_polar.conventions import UNKNOWN
 
 from ..runtime.terminal import one_line
-from .columns import ReadOptions
 from .date_columns import date_candidates
 from .labels import TableLabels
-from .tables.table import Table, listed
-from .texts import NO_TEXT, AuthorReader, LanguageReader, TextReader
+from .tables.table import listed
+from .texts import NO_TEXT, TextReader
 
 EXAMPLE_CHARACTERS = 70
 NAMED_AT_MOST = 40
 
 
 def describe_tables(
-    readers: Sequence[tuple[TextReader, LanguageReader]],
-    rows: int,
-    example: str,
-    date_column: str | None = None,
-    author_column: str | None = None,
+    readers: Sequence[TextReader], rows: int, example: str, date_column: str | None = None
 ) -> str:
-    tables = [text.table for text, _ in readers]
+    tables = [text.table for text in readers]
     more = f" and {len(tables) - 1} more" * (len(tables) > 1)
-    platforms = _distinct(filter(None, (_maker(text) for text, _ in readers)))
+    platforms = _distinct(filter(None, map(_maker, readers)))
     texts = _distinct(
-        ", or else ".join(" with ".join(_name(text.table, n) for n in g) for g in text.groups)
-        for text, _ in readers
+        ", or else ".join(_names(text, group, " with ") for group in text.groups)
+        for text in readers
     )
     languages = _distinct(
-        ", or else ".join(_name(reader.table, index) for index in reader.columns)
-        or ("the file's name" if reader.table.language else "no column")
-        for _, reader in readers
+        _names(text, text.language_columns, ", or else ")
+        or ("the file's name" if text.table.language else "no column")
+        for text in readers
     )
     dates = date_column or _distinct(
-        " or ".join(_name(text.table, n) for n in date_candidates(text.table, text.column))
-        or "no column"
-        for text, _ in readers
+        _names(text, date_candidates(text.table, text.column), " or ") or "no column"
+        for text in readers
     )
-    found = (AuthorReader(table, ReadOptions(author_column=author_column)) for table in tables)
-    authors = _distinct(_name(one.table, n) for one in found for n in one.columns[:1])
-    remarks = sum((text.remarks for text, _ in readers), Counter[str]())
+    authors = _distinct(_names(text, [n]) for text in readers for n in text.author_columns[:1])
+    remarks = sum((text.remarks for text in readers), Counter[str]())
     shown = one_line(example, EXAMPLE_CHARACTERS)
     lines = [
         f"Read {rows:,} row{'s' * (rows != 1)} from {tables[0].name}{more}"
@@ -97,8 +90,8 @@ def _turn(remark: tuple[str, int]) -> tuple[bool, bool]:
     return remark[0] != NO_TEXT, not remark[0].startswith("Of these")
 
 
-def _name(table: Table, index: int) -> str:
-    return table.columns[index].strip() or f"column {index + 1}"
+def _names(text: TextReader, columns: list[int], joiner: str = "") -> str:
+    return joiner.join(text.table.columns[n].strip() or f"column {n + 1}" for n in columns)
 
 
 def _distinct(names: Iterable[str]) -> str:

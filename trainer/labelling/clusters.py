@@ -35,7 +35,7 @@ class Clusters:
 
     @classmethod
     def of(cls, posts: Posts) -> Self:
-        table, author = posts.table, posts.file.author
+        table, author = posts.table, posts.file.author_column
 
         def numbers(name_of: Callable[[list[Any]], str] | None) -> np.ndarray:
             if name_of is None:
@@ -51,13 +51,13 @@ class Clusters:
         named = [column for column in document[::2] if column is not None]
         return cls(
             copies,
-            numbers(None if author.column is None else author),
+            numbers(None if author is None else posts.file.text.author),
             numbers(
                 None
                 if None in document[:2]
                 else lambda row: repr([cell_text(row[n]) for n in named])
             ),
-            None if author.column is None else table.columns[author.column].strip(),
+            None if author is None else table.columns[author].strip(),
         )
 
     @property

@@ -17,7 +17,7 @@ from modeling_polar.inputs import column_names
 from ..data.columns import ReadOptions, column_named, list_columns, platform_text
 from ..data.languages import standard_code
 from ..data.tables.table import Table
-from ..data.texts import LanguageReader, TextReader
+from ..data.texts import TextReader
 from ..runtime.fingerprint import fingerprint
 from .added_columns import ReadTexts, added_cells, added_columns
 from .loader import LazyModel, load_model
@@ -70,9 +70,8 @@ class BatchLabeller:
         table = _batch_table(batch)
         read_options = ReadOptions(self._text_column(table), self.language_column)
         text = TextReader(table, read_options)
-        given_language = LanguageReader(table, read_options, text.column)
         rows = [cells for _, cells in table.rows()]
-        languages = [standard_code(given_language(r) or self.language or IDENTIFY) for r in rows]
+        languages = [standard_code(text.language(r) or self.language or IDENTIFY) for r in rows]
 
         with _models_of(os.getpid())[1]:
             model = kept_model(self.model, self.precision, self.device, self.single_label)

@@ -24,7 +24,7 @@ from ..data.languages import standard_code
 from ..data.tables.excel import cell_length, check_fits
 from ..data.tables.formats import format_of, write_table
 from ..data.tables.table import Table, cell_text
-from ..data.texts import AuthorReader, LanguageReader, TextReader
+from ..data.texts import TextReader
 from ..data.what_was_read import describe_tables
 from ..runtime.files import atomic_write
 from ..runtime.fingerprint import fingerprint
@@ -54,10 +54,9 @@ class InputFile:
         date_column: str | None = None,
     ) -> None:
         self.table, self.text = table, TextReader(table, read_options)
-        self._given_language = LanguageReader(table, read_options, self.text.column)
-        self.text_column, self.language_column = self.text.column, self._given_language.column
-        self.author = AuthorReader(table, read_options)
-        self.author_column = self.author.column
+        self.text_column = self.text.column
+        self.language_column = next(iter(self.text.language_columns), None)
+        self.author_column = next(iter(self.text.author_columns), None)
         self.post_of: Callable[[list[Any]], str] = self.text
         self.default_language = language or table.language or IDENTIFY
         self.count = self.longest_cell = 0
@@ -68,10 +67,7 @@ class InputFile:
             if len(text := self.text.counted(cells)) > MAX_TEXT_CHARACTERS:
                 check_length(text, table.place(place))
             example = example or text.strip()
-        readers = [(self.text, self._given_language)]
-        self.description = describe_tables(
-            readers, self.count, example, date_column, read_options.author_column
-        )
+        self.description = describe_tables([self.text], self.count, example, date_column)
         logger.info(self.description)
 
     def cut_into_passages(self, model: Scorer) -> None:
@@ -80,7 +76,7 @@ class InputFile:
         self.post_of, self.count = itemgetter(self.text_column), sum(1 for _ in self.table.rows())
 
     def language(self, cells: list[Any]) -> str:
-        return standard_code(self._given_language(cells) or self.default_language)
+        return standard_code(self.text.language(cells) or self.default_language)
 
 
 class FileLabeller:

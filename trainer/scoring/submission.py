@@ -18,7 +18,7 @@ from ..data.languages import standard_code
 from ..data.sources import required_split
 from ..data.tables.formats import write_text
 from ..data.tables.table import cell_text
-from ..data.texts import LanguageReader, TextReader
+from ..data.texts import TextReader
 from ..data.what_was_read import describe_tables
 from ..runtime.files import atomic_write
 from ..runtime.progress import progress_bar
@@ -49,10 +49,9 @@ def read_entries(
     readers = []
     for table in required_split(data, split, read_options, languages, to_submit=True):
         id_, text = required_column(table, "id"), TextReader(table, read_options)
-        language = LanguageReader(table, read_options, text.column)
-        readers.append((text, language))
+        readers.append(text)
         for place, cells in table.rows():
-            code = standard_code(language(cells) or table.language)
+            code = standard_code(text.language(cells) or table.language)
             if wanted and code not in wanted:
                 continue
             if code not in labels_of:
