@@ -237,6 +237,11 @@ def test_a_document_has_a_limit_and_lines_have_none(tmp_path, monkeypatch):
             texts_of(write(tmp_path / "a.json", content))
 
 
+def test_a_line_that_ends_in_a_no_break_space_is_not_lost(tmp_path):
+    lines = f"{json.dumps(RECORDS[0])}\u00a0\n{json.dumps(RECORDS[1])}\n"
+    assert texts_of(write(tmp_path / "a.jsonl", lines)) == [ONE, TWO]
+
+
 def test_an_object_that_is_keyed_by_ids_stays_one_column(tmp_path):
     file = write(tmp_path / "a.jsonl", [{"text": ONE, "seen": {f"u{n}": n}} for n in range(600)])
     assert opened(file).table.columns == ["text", "seen"]

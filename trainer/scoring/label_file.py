@@ -21,8 +21,8 @@ from modeling_polar.inputs import MAX_TEXT_CHARACTERS, check_length
 
 from ..data.columns import ReadOptions
 from ..data.languages import standard_code
-from ..data.tables.excel import cell_length, check_fits
 from ..data.tables.formats import format_of, write_table
+from ..data.tables.sheets import cell_length, check_fits
 from ..data.tables.table import Table, cell_text
 from ..data.texts import TextReader
 from ..data.what_was_read import describe_tables

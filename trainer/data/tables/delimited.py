@@ -12,19 +12,21 @@ from typing import Any, TextIO
 from modeling_polar.conventions import PolarError
 
 from .file_format import Format
-from .formulas import INNER_FORMULA, guarded, unguarded, was_guarded
-from .header import (
-    SAMPLE_RECORDS,
-    Record,
-    header_among,
-    names_text,
-    table_header,
-)
+from .header import SAMPLE_RECORDS, Record, header_among, names_text, table_header
 from .source_file import SourceFile
 from .table import NoTextsError, Style, Table, cell_text
 
 SEPARATORS = ",\t;|"
 MAX_CELL_CHARACTERS = 10_000_000
+
+# An apostrophe before a text keeps a spreadsheet from running it as a formula.
+# A signed number is no formula. Japanese spreadsheets take the full-width signs too.
+START = r"\s*([=@＝＠＋－]|[+-](?![\d.,]*([eE][+-]?\d+)?%?\s*$))"
+FORMULA = re.compile(START)
+# Apostrophes that a text has of its own get one more, so that the guard can be told from them.
+NEEDS_GUARD, GUARDED = re.compile(f"'*{START}"), re.compile(f"'+{START}")
+# LibreOffice splits an unquoted cell at any of these separators, whichever the file uses.
+INNER_FORMULA = re.compile(r"[,;\t] *=")
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Dialect:
         try:
             for cells in reader:
                 if any(cell.strip() for cell in cells):
-                    yield line, [*map(unguarded, cells)] if self.guarded else cells
+                    yield line, [*map(_unguarded, cells)] if self.guarded else cells
                 line = reader.line_num + 1
         except csv.Error as error:
             raise PolarError(
@@ -86,8 +88,8 @@ def read_delimited(file: SourceFile) -> Table:
     while not names[-1].strip():
         names = names[:-1]
     has_mark = file.has_byte_order_mark()
-    if has_mark and was_guarded(cell for _, cells in dialect.records() for cell in cells):
-        dialect, names = replace(dialect, guarded=True), [*map(unguarded, names)]
+    if has_mark and _was_guarded(cell for _, cells in dialect.records() for cell in cells):
+        dialect, names = replace(dialect, guarded=True), [*map(_unguarded, names)]
     style = Style(dialect.separator if len(names) > 1 else ",", has_mark, dialect.guarded)
     rows = partial(_rows, dialect, line, len(names))
     return Table(file.name, names, rows, unit="line", notes=notes, style=style)
@@ -104,9 +106,9 @@ def write_delimited(
         if not style.formulas_as_text:
             writer.writerow(cells)
         elif any(map(INNER_FORMULA.search, cells)):
-            quoting_writer.writerow(map(guarded, cells))
+            quoting_writer.writerow(map(_guarded, cells))
         else:
-            writer.writerow(map(guarded, cells))
+            writer.writerow(map(_guarded, cells))
 
 
 def _rows(dialect: Dialect, header_line: int, width: int) -> Iterator[Record]:
@@ -171,6 +173,24 @@ def _sample(dialect: Dialect) -> list[Record]:
             if not re.fullmatch(r"sep=.?", dialect.separator.join(cells).strip(" ")):
                 sample.append((line, cells))
     return sample
+
+
+def _guarded(cell: str) -> str:
+    return f"'{cell}" if NEEDS_GUARD.match(cell) else cell
+
+
+def _unguarded(cell: str) -> str:
+    return cell[1:] if GUARDED.match(cell) else cell
+
+
+def _was_guarded(cells: Iterable[str]) -> bool:
+    """If one formula is live, then the apostrophes before others belong to the texts."""
+    found = False
+    for cell in filter(NEEDS_GUARD.match, cells):
+        if FORMULA.match(cell):
+            return False
+        found = True
+    return found
 
 
 FORMATS = {

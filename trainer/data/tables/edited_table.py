@@ -15,8 +15,8 @@ import pyarrow as pa
 from modeling_polar.conventions import PolarError, name_key
 
 from ...runtime.files import flush
-from .excel import MAX_CHARACTERS, cell_length
 from .formats import format_of, write_table
+from .sheets import MAX_CHARACTERS, cell_length
 from .table import SourceRow, Table, record_keys
 
 logger = logging.getLogger(__name__)

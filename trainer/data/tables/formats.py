@@ -23,7 +23,7 @@ from .text_choice import chosen_table
 logger = logging.getLogger(__name__)
 
 # A new format is one module with a `FORMATS` of its own, and its name here.
-MODULES = "delimited", "jsonl", "plain_text", "sheets", "parquet"
+MODULES = "delimited", "json_records", "plain_text", "sheets", "parquet"
 FORMATS: dict[str, Format] = {
     suffix: format_
     for module in MODULES

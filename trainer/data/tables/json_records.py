@@ -1,27 +1,36 @@
-"""Where a JSON file's records stand: at its top, in an array, or in an array under a key."""
+"""JSON as a table: each field is a column with a dotted name. A record is written back whole.
 
+The records stand at the top of the file, in an array, or in an array under a key.
+"""
+
+import json
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 from modeling_polar.conventions import PolarError
 from modeling_polar.inputs import SAMPLE_ROWS
 
-from .json_values import Values, is_named_lines
+from .file_format import Cells, Format
+from .json_values import Objects, Record, is_named_lines, json_objects
 from .platforms import META_KEYS, PLATFORMS, Export, export_with
 from .source_file import SourceFile
-from .text_choice import Standing
+from .table import NoTextsError, Row, SourceRow, Style, Table, cell_text, listed, record_keys
+from .text_choice import Candidate, Standing
 
 MAX_DEPTH = 12
+# An object with more keys than this, over all records, is keyed by ids and stays one cell.
+MAX_KEYS = 500
+MAX_FIELDS = 10_000
 PAGE_KEYS = {key for platform in PLATFORMS for key in platform.pages}
-LIFTED = sorted(
-    {root + field for one in PLATFORMS for field in one.lifted for root in ("", "data.")}
-)
+LIFTED = sorted({root + name for one in PLATFORMS for name in one.lifted for root in ("", "data.")})
 
 Keys = tuple[str, ...]
-Record = dict[str, Any]
 Samples = dict[str, list[str]]
 
 
@@ -41,11 +50,11 @@ class Layout(NamedTuple):
         key = self.export.platform.replies if self.export else ""
         return tuple(key.split(".")) if key else ()
 
-    def records(self, file: SourceFile, values: Values) -> Iterator[tuple[int, Record]]:
+    def records(self, file: SourceFile, objects: Objects) -> Iterator[tuple[int, Record]]:
         """Each with the line on which its outermost value starts."""
         platform, root = self.export[:2] if self.export else (None, "")
-        fields = [root + field for field in platform.lifted] if platform else []
-        for line, outer in _objects(file, values):
+        fields = [root + name for name in platform.lifted] if platform else []
+        for line, outer in objects():
             outer = decoded(outer) if self.escapes_bytes else outer
             others = _under(outer, (*platform.included.split("."),)) if platform else ()
             included = {one.get("id"): one for one in others if isinstance(one, dict)}
@@ -64,37 +73,100 @@ class Layout(NamedTuple):
                 yield from self._with_replies(reply) if isinstance(reply, dict) else ()
 
 
-def layouts(file: SourceFile, values: Values) -> Iterator[tuple[Layout, Samples, Standing]]:
-    """The outermost objects, and each list of objects inside them."""
-    outer = [record for _, record in islice(_objects(file, values), SAMPLE_ROWS)]
+@dataclass
+class Field:
+    """All that stands under one key in any record."""
+
+    inner: dict[str, "Field"] = field(default_factory=dict)
+    has_values: bool = False
+    is_whole: bool = False
+
+    def add(self, record: Record, depth: int = 0) -> None:
+        for key, value in record.items():
+            known = self.inner.get(key) or self.inner.setdefault(key, Field())
+            if type(value) is not dict:
+                known.has_values = known.has_values or value is not None
+            elif not known.is_whole:
+                known.add(value if depth < MAX_DEPTH else {}, depth + 1)
+                if len(known.inner) > MAX_KEYS or depth == MAX_DEPTH:
+                    known.inner, known.is_whole = {}, True
+
+    def columns(self, keys: Keys = ()) -> Iterator[Keys]:
+        for key, known in self.inner.items():
+            if known.has_values or not known.inner:
+                yield (*keys, key)
+            yield from known.columns((*keys, key))
+
+
+def read_json(file: SourceFile) -> list[Candidate]:
+    """It offers the outermost objects, and each list of objects inside them."""
+    objects = json_objects(file)
+    outer = [record for _, record in islice(objects(), SAMPLE_ROWS)]
     lists: dict[Keys, list[Record]] = defaultdict(list)
     for record in outer:
         _collect_lists(record, (), lists)
-    inner = {keys: _samples(items) for keys, items in lists.items()}
-    pages = [keys for keys in inner if ".".join(keys) in PAGE_KEYS]
+    samples = {keys: _samples(items) for keys, items in {(): outer, **lists}.items()}
+    exports = {keys: export_with(list(fields)) for keys, fields in samples.items()}
+    is_meta = any(map(META_KEYS.fullmatch, chain(*samples.values())))
+
+    def offer(standing: Standing, *pages: Keys) -> Candidate:
+        first = pages[0] if pages else ()
+        export = exports[first]
+        layout = Layout(pages, export, is_meta or bool(export and export.platform.escapes_bytes))
+        opened = partial(_table, file, objects, layout)
+        return Candidate(samples[first], opened, ".".join(first), standing)
+
+    pages = [keys for keys in lists if ".".join(keys) in PAGE_KEYS]
     is_wrapper = pages or (len(outer) == 1 and not is_named_lines(file))
-
-    own = _samples(outer)
-    exports = {keys: export_with(list(samples)) for keys, samples in {(): own, **inner}.items()}
-    is_meta = any(map(META_KEYS.fullmatch, chain(own, *inner.values())))
-
-    def layout(pages: list[Keys]) -> Layout:
-        export = exports[pages[0] if pages else ()]
-        return Layout(
-            tuple(pages), export, is_meta or bool(export and export.platform.escapes_bytes)
-        )
-
-    yield layout([]), own, Standing.WRAPPER if is_wrapper else Standing.OUTER
     # A platform's posts may stand in several lists, which are then one table.
-    if of_platform := [
+    of_platform = [
         keys
-        for keys in inner
+        for keys in lists
         if (export := exports[keys])
         and (keys in pages or ("*" in export.platform.pages and not keys[1:]))
-    ]:
-        yield layout(of_platform), inner[of_platform[0]], Standing.KNOWN
-    for keys, samples in inner.items():
-        yield layout([keys]), samples, Standing.USUAL if keys in pages else Standing.OTHER
+    ]
+    return [
+        offer(Standing.WRAPPER if is_wrapper else Standing.OUTER),
+        *([offer(Standing.KNOWN, *of_platform)] if of_platform else []),
+        *(offer(Standing.USUAL if keys in pages else Standing.OTHER, keys) for keys in lists),
+    ]
+
+
+def _table(file: SourceFile, objects: Objects, layout: Layout) -> Table:
+    fields, last_line, has_lines = Field(), 0, not layout.pages
+    for line, record in layout.records(file, objects):
+        fields.add(record)
+        has_lines, last_line = has_lines and line > last_line, line
+        if len(fields.inner) > MAX_FIELDS:
+            break
+    paths = list(fields.columns())
+    if not paths:
+        raise NoTextsError(f"{file} is empty.\nIt needs a JSON object for each text.")
+    if len(paths) > MAX_FIELDS:
+        raise PolarError(
+            f"{file} has more than {MAX_FIELDS:,} different fields, which is the limit.\n"
+            "Write its records one a line, or in an array, with the same keys in each."
+        )
+    notes = (f"The records are those under {listed(layout.keys)}.",) * bool(layout.pages)
+    if layout.replies in paths:
+        paths.remove(layout.replies)
+        notes += ("Each reply is a row of its own, after the post that it answers.",)
+
+    def rows() -> Iterator[Row]:
+        for number, (line, record) in enumerate(layout.records(file, objects), 1):
+            cells = [_cell(record, keys) for keys in paths]
+            yield line if has_lines else number, SourceRow(cells, record, len(cells))
+
+    columns = [cell_text(".".join(keys)) for keys in paths]
+    return Table(
+        file.name,
+        columns,
+        rows,
+        unit="line" if has_lines else "record",
+        notes=notes,
+        nested=frozenset(name for name, keys in zip(columns, paths, strict=True) if keys[1:]),
+        records_keys=layout.keys,
+    )
 
 
 def decoded(value: Any) -> Any:
@@ -124,46 +196,6 @@ def _lifted(record: Record, fields: Sequence[str], included: Mapping[Any, Record
         name: cell for name in fields for cell in islice(found(record, name.split("."), False), 1)
     }
     return record | added if added else record
-
-
-def _objects(file: SourceFile, values: Values) -> Iterator[tuple[int, Record]]:
-    for index, (line, value) in enumerate(values()):
-        if not index and (rows := _frame_rows(value)) and not any(islice(values(), 1, 2)):
-            value = rows
-        for item in value if isinstance(value, list) else [value]:
-            if not isinstance(item, dict):
-                raise PolarError(
-                    f"{file}, line {line}, is not a JSON object, or an array of them.\n"
-                    'Give each text an object, for example: {"text": "…"}'
-                )
-            yield line, item
-
-
-def _frame_rows(value: Any) -> list[Record] | None:
-    """Those of a list of texts, or of a table by column or by index, as pandas can store it."""
-    if isinstance(value, list) and all(isinstance(text, str) for text in value):
-        return [{"text": text} for text in value]
-    if not isinstance(value, dict) or not value:
-        return None
-    parts = list(value.values())
-    if all(isinstance(part, list) for part in parts):
-        names, rows = value.get("columns"), value.get("data")
-        if names and rows and all(isinstance(r, list) and len(r) == len(names) for r in rows):
-            return [dict(zip(map(str, names), row, strict=True)) for row in rows]
-        has_texts = any(part and all(isinstance(c, str | None) for c in part) for part in parts)
-        has_objects = any(isinstance(cell, dict) for part in parts for cell in part)
-        if has_texts and not has_objects and len({*map(len, parts)}) == 1:
-            return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
-    elif all(isinstance(part, dict) and part and part.keys() == parts[0].keys() for part in parts):
-        if all(map(_is_id, parts[0])) or (len(parts) > 1 and "text" in value):
-            return [{"index": n} | {name: value[name][n] for name in value} for n in parts[0]]
-        if all(map(_is_id, value)):
-            return [{"index": key} | part for key, part in value.items()]
-    return None
-
-
-def _is_id(key: str) -> bool:
-    return any(map(str.isdigit, key))
 
 
 def _under(value: Any, keys: Keys) -> Iterator[Any]:
@@ -199,3 +231,49 @@ def _samples(records: Iterable[Record]) -> Samples:
                 strings = samples.setdefault(prefix + key, [])
                 strings += [value] if isinstance(value, str) else []
     return samples
+
+
+def _cell(value: Any, keys: Keys) -> Any:
+    for key in keys:
+        if type(value) is not dict:
+            return None
+        value = value.get(key)
+    return value
+
+
+def write_jsonl(file: TextIO, columns: list[str], rows: Cells, style: Style) -> None:
+    file.writelines(f"{record}\n" for record in _dumped(columns, rows))
+
+
+def write_json(file: TextIO, columns: list[str], rows: Cells, style: Style) -> None:
+    file.write("[")
+    for number, record in enumerate(_dumped(columns, rows)):
+        file.write(f"{',' if number else ''}\n{record}")
+    file.write("\n]\n")
+
+
+def _dumped(columns: list[str], rows: Cells) -> Iterator[str]:
+    keys = record_keys(columns)
+    for row in rows:
+        whole, width = (row.record, row.width) if isinstance(row, SourceRow) else (None, 0)
+        record = (whole or {}) | dict(zip(keys[width:], row[width:], strict=True))
+        try:
+            yield json.dumps(record, ensure_ascii=False, default=str, allow_nan=False)
+        except ValueError:
+            yield json.dumps(_finite(record), ensure_ascii=False, default=str)
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN and no infinity, so they become null."""
+    if isinstance(value, dict):
+        return {key: _finite(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_finite, value)]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+FORMATS = {
+    **dict.fromkeys([".jsonl", ".ndjson"], Format(read_json, True, write_jsonl)),
+    ".json": Format(read_json, True, write_json, is_held=True),
+    ".js": Format(read_json, True, written_as=".jsonl", is_held=True),
+}
