@@ -184,15 +184,13 @@ def _argilla(records: list[Record]) -> Answers:
 def _argilla_responses(record: Record) -> Iterator[tuple[str, list[Record]]]:
     for name, cell in record.items():
         if name.endswith(".responses") and (values := _value(cell)):
-            users, states = (_value(record.get(f"{name}.{key}")) for key in ("users", "status"))
-            triples = zip(
-                values, users or [None] * len(values), states or [None] * len(values), strict=True
+            users, states = (
+                _value(record.get(f"{name}.{key}")) or [None] * len(values)
+                for key in ("users", "status")
             )
-            keys = "value", "user_id", "status"
-            yield (
-                name.removesuffix(".responses"),
-                [dict(zip(keys, t, strict=True)) for t in triples],
-            )
+            triples = zip(values, users, states, strict=True)
+            given = [{"value": value, "user_id": user, "status": s} for value, user, s in triples]
+            yield name.removesuffix(".responses"), given
         elif name == "responses":
             yield from ((question, given or []) for question, given in (_value(cell) or {}).items())
         elif name.startswith("responses.") or f"{name}-suggestion" in record:

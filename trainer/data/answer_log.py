@@ -13,11 +13,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from modeling_polar.conventions import PolarError, name_key
+from modeling_polar.conventions import name_key
 
 from ..runtime.files import flush, writing
 from .tables.edited_table import column_keys
-from .tables.table import Table, cell_text, record_keys
+from .tables.table import cell_text, record_keys
 
 KEY, DRAW, VERSION = "sample_key", "sample_draw", "sample_version"
 CODER = "sample_coder"
@@ -138,19 +138,6 @@ class AnswerLog:
             self.latest = self.latest._replace(name=name)
             for cells in changes.values():
                 self._spellings |= {name_key(column): column for column in cells or ()}
-
-
-def check_latest(table: Table) -> None:
-    """Refuse an older copy that was saved over answers from the page, before it merged them."""
-    if not (log := AnswerLog(Path(table.name))).labels:
-        return
-    theirs = log.version_of(table.columns, [cells for _, cells in table.rows()], ())
-    if log.is_of(theirs) and (lacking := log.changed_posts(theirs.rows, log.merged(theirs))):
-        raise PolarError(
-            f"{table.name} is an older copy, which lacks the answers that {len(lacking):,} of its "
-            "posts were given on the page of polar label.\nStart polar label on it again, and it "
-            f"merges them. To give them up, delete {log.path}"
-        )
 
 
 def row_ids(columns: list[str], rows: Sequence[list[Any]]) -> list[str]:

@@ -15,7 +15,7 @@ from xxhash import xxh3_64_intdigest
 from modeling_polar.conventions import PolarError, name_key
 from modeling_polar.inputs import LABEL_LIST_NAMES
 
-from .answer_log import CODER, DRAW, KEY, check_latest, coder_key
+from .answer_log import CODER, DRAW, KEY, AnswerLog, coder_key
 from .columns import ReadOptions, column_named, required_column
 from .labels import read_labels
 from .sources import file_table
@@ -93,8 +93,16 @@ class CheckedFile:
         return column_named(table, KEY) is not None
 
     def latest(self) -> Self:
-        """Itself, unless it is an older copy that was saved over newer answers."""
-        check_latest(self.table)
+        """Itself, unless it is an older copy, saved over answers that the page has not merged."""
+        if not (log := AnswerLog(Path(self.table.name))).labels:
+            return self
+        theirs = log.version_of(self.table.columns, [cells for _, cells in self.rows], ())
+        if log.is_of(theirs) and (lacking := log.changed_posts(theirs.rows, log.merged(theirs))):
+            raise PolarError(
+                f"{self.table.name} is an older copy, which lacks the answers that "
+                f"{len(lacking):,} of its posts were given on the page of polar label.\nStart "
+                f"polar label on it again, and it merges them. To give them up, delete {log.path}"
+            )
         return self
 
     def cells(self, name: str) -> list[str]:

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -45,6 +45,9 @@ class Column:
             self.parent, _, self.field = self.name.rpartition(".")
         self.class_names = table.class_names.get(table.columns[index], [])
         self._single_label = single_label
+
+    def place(self, row: int) -> str:
+        return self.table.place(self.rows[row][0])
 
     @cached_property
     def cells(self) -> list[Any]:
@@ -170,18 +173,9 @@ class Choice:
 
 
 def choose_columns(
-    table: Table,
-    rows: list[Row],
-    wanted: Sequence[str],
-    taken: Collection[int | None],
-    options: ReadOptions,
+    table: Table, columns: list[Column], wanted: Sequence[str], options: ReadOptions
 ) -> Choice:
-    """Those of the `wanted` labels, or else all that the columns not yet `taken` hold."""
-    columns = [
-        Column(table, rows, index, options.single_label)
-        for index, name in enumerate(table.columns)
-        if name.strip() and index not in taken
-    ]
+    """Of these `columns`, those of the `wanted` labels, or else all that hold any."""
     bookkeeping = {column: cause for column in columns if (cause := _bookkeeping(column))}
     free = [column for column in columns if column not in bookkeeping]
     choice = _asked_for(table, columns, wanted, options) if wanted else Choice()
@@ -346,10 +340,8 @@ def _bookkeeping(column: Column) -> str | None:
     table, key = column.table, column.key
     if key.startswith("sample_"):
         return "bookkeeping of a checked file"
-    if (
-        key.startswith(("pred_", "score_", "why_"))
-        and column_named(table, "pred_language") is not None
-    ):
+    is_predicted = column_named(table, "pred_language") is not None
+    if is_predicted and key.startswith(("pred_", "score_", "why_")):
         return "what predict wrote"
     if key.startswith("source_") and key.endswith(("_file", "_sheet", "_date", "_author")):
         return "where the row came from"
@@ -362,12 +354,11 @@ def _bookkeeping(column: Column) -> str | None:
     if name_words(column.name)[-1:] == ["id"] and not column.has_label_name:
         return "an id"
     if table.export and not _under_labels(column):
-        is_own = (
-            key.removeprefix(name_key(table.export.root)) in table.export.platform.flags.split()
-        )
+        platform, root = table.export[:2]
+        is_own = key.removeprefix(name_key(root)) in platform.flags.split()
         is_nested = "." in key and not column.has_label_name
         if is_own or is_nested or key.endswith(("_count", "id_str")):
-            return f"{table.export.platform.name}'s own data"
+            return f"{platform.name}'s own data"
     return None
 
 

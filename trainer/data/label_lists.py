@@ -43,11 +43,9 @@ def one_hot(column: Column, wanted: Sequence[str]) -> dict[str, np.ndarray] | No
         return None
     where = f"{column.table.name} has lists of 0 and 1 in the column {column.name}"
     if len(lengths) > 1:
-        odd = next(
-            row for row, v in enumerate(vectors) if v is not None and len(v) != len(known[0])
-        )
+        odd = next(n for n, v in enumerate(vectors) if v is not None and len(v) != len(known[0]))
         raise PolarError(
-            f"{where}. {column.table.place(column.rows[odd][0])} has another number of them than "
+            f"{where}. {column.place(odd)} has another number of them than "
             f"the {len(known[0])} of the first row."
         )
     if lengths != {len(names)} or name_key(column.name) in map(name_key, names):

@@ -48,7 +48,12 @@ def read_labels(
     options: ReadOptions,
 ) -> TableLabels:
     """The `wanted` labels, or all that the columns not yet `taken` hold."""
-    choice = choose_columns(table, rows, wanted, taken, options)
+    columns = [
+        Column(table, rows, index, options.single_label)
+        for index, name in enumerate(table.columns)
+        if name.strip() and index not in taken
+    ]
+    choice = choose_columns(table, columns, wanted, options)
     unknown = np.full(len(rows), UNKNOWN, np.int8)
     if (column := choice.listing) is None:
         if not wanted and not options.label_separator:
@@ -92,10 +97,8 @@ def _check_numbers(columns: list[Column], are_named: bool, cut: float | None) ->
             f"most at 1, not at {cut:g}."
         )
     if cut and max(found, default=0) > 1 and all(map(_ends_in_total, columns)):
-        raise PolarError(
-            f"{columns[0].table.place(columns[0].rows[-1][0])} has the sums of the votes above it."
-            "\nDelete that row."
-        )
+        last = columns[0].place(-1)
+        raise PolarError(f"{last} has the sums of the votes above it.\nDelete that row.")
     if UNKNOWN not in found:
         return
     [column, *others] = columns
@@ -117,9 +120,8 @@ def _ends_in_total(column: Column) -> bool:
 
 def _from_binary(column: Column, options: ReadOptions) -> np.ndarray:
     texts, cut = [cell_text(cell) for cell in column.cells], options.cut
-    if column.holds_ticks and {column.key, name_key(column.field)} & {
-        *map(name_key, options.given_labels)
-    }:
+    is_named = {column.key, name_key(column.field)} & {*map(name_key, options.given_labels)}
+    if column.holds_ticks and is_named:
         return np.array([bool(text.strip()) for text in texts], np.int8)
     pair = next((pair for pair in YES_AND_NO if {*column.counts} <= {*pair}), ())
     words = dict(zip(pair, (1, 0), strict=False))
@@ -132,9 +134,8 @@ def _from_binary(column: Column, options: ReadOptions) -> np.ndarray:
             values[row] = value >= (cut or 1)  # type: ignore[operator]
         elif value == value and value != UNKNOWN:
             raise PolarError(
-                f"{column.table.place(column.rows[row][0])} has {text[:40]!r} in the column "
-                f"{column.name}. A label is 1, 0, or empty for unknown.\n"
-                + _advice(column, is_share),
+                f"{column.place(row)} has {text[:40]!r} in the column {column.name}. A label is "
+                f"1, 0, or empty for unknown.\n{_advice(column, is_share)}",
                 option="labels",
             )
     return values

@@ -13,63 +13,53 @@ class Credit(NamedTuple):
     """`ids` matches the benchmark's own row ids, by which it is known under any file name."""
 
     ids: str
-    labels: Collection[str]
-    # The one that a model's weights take on, if any.
-    licence: str | None
     notice: str
+    labels: Collection[str] = SUBTASKS[1]
+    # The one that a model's weights take on, if any.
+    licence: str | None = None
 
 
 # The stricter licence comes first.
 CREDITS = {
     "polar": Credit(
         r"[a-z]{3}_[0-9a-f]{32}",
-        [label for labels in SUBTASKS.values() for label in labels],
-        "cc-by-nc-sa-4.0",
         "The weights are for non-commercial use only, under CC BY-NC-SA 4.0, as is the POLAR "
         "benchmark that they learned from (SemEval-2026 Task 9; Naseem et al., arXiv:2505.20624). "
         "Its organisers' annotators labelled it, and its Polish texts are from BAN-PL.",
+        [label for labels in SUBTASKS.values() for label in labels],
+        "cc-by-nc-sa-4.0",
     ),
     "brighter": Credit(
         r"[a-z]{3,4}_(train|dev|test)_track_[abc]_\d+",
-        EMOTIONS,
-        "cc-by-4.0",
         "The weights learned from BRIGHTER and EthioEmo (SemEval-2025 Task 11; Muhammad et al., "
         "arXiv:2502.11926; Belay et al., COLING 2025), as labelled by their annotators. That data "
         "is under CC BY 4.0, and the competition allows its use for research only.",
+        EMOTIONS,
+        "cc-by-4.0",
     ),
     "toxigen": Credit(
         r"toxigen_\d+",
-        SUBTASKS[1],
-        None,
         "The weights learned from ToxiGen's demonstration sentences (Hartvigsen et al., ACL 2022), "
         "collected by its authors and later contributors. They are under CDLA-Permissive 2.0, and "
         "are meant for research.",
     ),
     "jigsaw": Credit(
         r"jigsaw_\d+",
-        SUBTASKS[1],
-        None,
         "The weights learned from the sentence templates of Jigsaw's Conversation AI team "
         "(github.com/conversationai/unintended-ml-bias-analysis), which are under CC BY 4.0.",
     ),
     "dynahate": Credit(
         r"dynahate_\d+",
-        SUBTASKS[1],
-        None,
         "The weights learned from Dynahate (Vidgen et al., ACL 2021), which its annotators wrote "
         "and labelled, as prepared by Röttger et al. (EMNLP 2022).",
     ),
     "gahd": Credit(
         r"gahd_\d+",
-        SUBTASKS[1],
-        None,
         "The weights learned from GAHD (Goldzycher et al., NAACL 2024), as labelled by its "
         "annotators. It is under CC BY 4.0.",
     ),
     "hatemoji": Credit(
         r"hatemoji_\d+",
-        SUBTASKS[1],
-        None,
         "The weights learned from HatemojiBuild (Kirk et al., NAACL 2022), which its annotators "
         "wrote and labelled. It is under CC BY 4.0.",
     ),

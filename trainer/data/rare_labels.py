@@ -21,7 +21,6 @@ logger = logging.getLogger(__name__)
 # A void has fewer positives than this, and they are less than this share of its rows.
 LEAST_POSITIVES = 10
 LEAST_SHARE = 0.01
-NAMED_AT_MOST = 10
 # With fewer positives in all, a label cannot be both learned and scored on held-out rows.
 LEAST_EXAMPLES = 3
 
@@ -76,8 +75,7 @@ def warn_of_voids(rows: TrainingSet) -> None:
     if not voids:
         return
     named = [name if code == NO_LANGUAGE else f"{name} in {code}" for name, code in voids]
-    more = f", and {len(voids) - NAMED_AT_MOST} more" if len(voids) > NAMED_AT_MOST else ""
-    message = f"Almost no training row is positive for: {', '.join(named[:NAMED_AT_MOST])}{more}."
+    message = f"Almost no training row is positive for: {listed(named)}."
     if len(rows.languages) > 1:
         name, code = voids[0]
         setting = f"not_annotated={{{code}: [{name}]}}"
@@ -96,12 +94,10 @@ def scarce(labels: np.ndarray) -> np.ndarray:
 
 def warn_of_scarce(labels: np.ndarray, names: Sequence[str]) -> None:
     counts = (labels == 1).sum(axis=0)
-    found = [
-        f"{name} ({n})" for name, n in compress(zip(names, counts, strict=True), scarce(labels))
-    ]
-    if found:
+    named = (f"{name} ({count})" for name, count in zip(names, counts, strict=True))
+    if found := list(compress(named, scarce(labels))):
         logger.warning(
-            f"Too few examples to learn from: {listed(found, NAMED_AT_MOST)}.\n"
+            f"Too few examples to learn from: {listed(found)}.\n"
             "Check for a mistyped name, add rows, or name the other labels with --labels."
         )
 

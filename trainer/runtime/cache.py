@@ -6,7 +6,6 @@ other drops it.
 """
 
 import json
-import math
 import os
 import shutil
 import uuid
@@ -58,7 +57,7 @@ def locations(shards: Iterable[Path]) -> dict[str, Location]:
 def cache_cap_gb() -> float:
     typed = os.environ.get("POLAR_CACHE_GB", "").strip() or str(DEFAULT_CAP_GB)
     with suppress(ValueError):
-        if not math.isnan(cap := float(typed)) and cap >= 0:
+        if (cap := float(typed)) >= 0:
             return cap
     raise PolarError(
         f"POLAR_CACHE_GB is {typed}, which is not a number of gigabytes.\n"

@@ -48,10 +48,7 @@ def write_parquet(path: Path, schema: pa.Schema, rows: Iterable[list[Any]], styl
     with pq.ParquetWriter(path, schema) as writer:
         while chunk := list(islice(remaining, 8192)):
             arrays = [
-                [
-                    cell if cell is None or type_ != pa.string() else cell_text(cell)
-                    for cell in cells
-                ]
+                [c if c is None else cell_text(c) for c in cells] if type_ == pa.string() else cells
                 for cells, type_ in zip(zip(*chunk, strict=True), schema.types, strict=True)
             ]
             writer.write_table(pa.table(arrays, schema=schema))

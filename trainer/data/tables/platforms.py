@@ -114,6 +114,8 @@ TIKTOK = Platform(
     flags="isad secret privateitem duetenabled stitchenabled shareenabled originalitem "
     "officalitem forfriend digged collected is_stem_verified",
 )
+YOUTUBE_TYPED = "snippet.topLevelComment.snippet.textOriginal", "snippet.textOriginal"
+YOUTUBE_SHOWN = "snippet.topLevelComment.snippet.textDisplay", "snippet.textDisplay"
 PLATFORMS = (
     X_V1,
     # The archive.
@@ -210,18 +212,12 @@ PLATFORMS = (
     ),
     Platform(
         "YouTube",
-        marks=(
-            *("snippet.topLevelComment.snippet.textOriginal", "snippet.textOriginal"),
-            *("snippet.topLevelComment.snippet.textDisplay", "snippet.textDisplay"),
-        ),
-        text=(
-            *("snippet.topLevelComment.snippet.textOriginal", "snippet.textOriginal"),
-            *("snippet.topLevelComment.snippet.textDisplay", "snippet.textDisplay"),
-        ),
+        marks=YOUTUBE_TYPED + YOUTUBE_SHOWN,
+        text=YOUTUBE_TYPED + YOUTUBE_SHOWN,
         date=("snippet.topLevelComment.snippet.publishedAt", "snippet.publishedAt"),
         author=("snippet.topLevelComment.snippet.authorDisplayName", "snippet.authorDisplayName"),
         markup="html",
-        plain=("snippet.topLevelComment.snippet.textOriginal", "snippet.textOriginal"),
+        plain=YOUTUBE_TYPED,
         pages=("items",),
         replies="replies.comments",
     ),
