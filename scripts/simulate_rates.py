@@ -25,11 +25,16 @@ from polar_trainer.data.corpus import in_languages, label_matrix, read_corpus
 from polar_trainer.data.sources import required_split
 from polar_trainer.labelling.breakdowns import rate_figures
 from polar_trainer.labelling.clusters import Clusters
-from polar_trainer.labelling.contrasts import VERDICTS, changes, differences, judge
+from polar_trainer.labelling.contrasts import VERDICTS, Traits, changes, differences, judge
 from polar_trainer.labelling.draw import drawn_rows, sampling_chances
-from polar_trainer.labelling.label_rates import ESTIMATE, FLAGGED, LabelRates
-from polar_trainer.labelling.question import Traits
-from polar_trainer.labelling.rate_estimator import Answers, Count, RateEstimator
+from polar_trainer.labelling.label_rates import (
+    ESTIMATE,
+    FLAGGED,
+    Answers,
+    Count,
+    LabelRates,
+    RateEstimator,
+)
 from polar_trainer.metrics.intervals import Interval
 from polar_trainer.metrics.outcomes import Outcomes
 from polar_trainer.metrics.score_tables import Grid

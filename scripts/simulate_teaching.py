@@ -26,11 +26,11 @@ from polar_trainer.data.checked_file import CHANCE, DEFINITION, DRAW, ENCODER, K
 from polar_trainer.data.checked_file import CHOSEN as CHOSEN_DRAW
 from polar_trainer.data.columns import ReadOptions
 from polar_trainer.data.in_memory import memory_tables
-from polar_trainer.labelling.learner import Learner
-from polar_trainer.labelling.picks import draw_random, is_random_turn
+from polar_trainer.labelling.checked_rows import Pick
+from polar_trainer.labelling.draw import draw_more
+from polar_trainer.labelling.learner import Learner, is_random_turn
 from polar_trainer.labelling.posts import Posts
 from polar_trainer.labelling.quality import quality
-from polar_trainer.labelling.taught_rows import Pick
 from polar_trainer.metrics.score_tables import Grid
 from polar_trainer.recipes.parser import load_recipe
 from polar_trainer.runtime.files import atomic_write
@@ -304,7 +304,7 @@ def page_sessions(trial: Trial) -> Iterator[dict]:
             elif waiting:
                 answers |= trial.answers(waiting[:1])
             else:
-                picks += draw_random(posts, learner.labels, fit, picks, trial.seed)
+                picks += draw_more(posts, fit.scores.T, picks, trial.seed)
         found = quality(learner, answers, picks)[trial.name]
         low, high = found.f1[1:] if found.f1 else (None, None)
         estimate = {"said": found.f1 and found.f1.value, "low": low, "high": high}

@@ -12,13 +12,15 @@ from pathlib import Path
 
 import pytest
 from python_calamine import CalamineWorkbook
-from synthetic import posts, write_csv
+from synthetic import MARKERS, posts, write_csv
 from xlsxwriter import Workbook
 
 from modeling_polar import PolarError
 from polar_trainer.app.answer_sheet import Answer
+from polar_trainer.app.deliverables import Deliverables
 from polar_trainer.app.labelling_setup import first_purpose, open_labelling
 from polar_trainer.app.live_figures import live_figures
+from polar_trainer.app.page import Page
 from polar_trainer.app.served_model import ServedModel
 from polar_trainer.data.columns import ReadOptions
 from polar_trainer.labelling.posts import Posts
@@ -97,6 +99,22 @@ def test_the_live_rate_is_the_reports_after_a_restart_and_both_purposes(
     [shown] = live_figures(labelling, "estimate")["labels"]
     assert shown["interval"] == pytest.approx([rate["rate"], rate["low"], rate["high"]])
     assert shown["headline"] == f"{percent(rate)} (95% interval {bounds(rate)}%)"
+
+
+def test_a_trained_models_report_takes_no_scores_from_the_file(opened, model_dir, tmp_path):
+    made_up = {f"{kind}_{label}": 1 for kind in ("score", "pred") for label in MARKERS}
+    rows = [{"text": f"{r['text']} comet", "pred_language": "eng"} | made_up for r in posts(20)]
+    file = write_csv(tmp_path / "scored.csv", rows)
+    answer(labelling := opened(file, tmp_path / "checked.csv", "political"), "estimate", 20)
+    page = Page(ServedModel(str(model_dir)), "")
+    outputs, is_all_flagged = Deliverables(labelling, page, []), []
+    for model in page.model, ServedModel(str(model_dir)):
+        page.model = model
+        outputs.start("report")
+        outputs.tasks["report"].wait()
+        assert not outputs.tasks["report"].error
+        is_all_flagged.append('"flagged"><b>100' in outputs.report_file.read_text("utf-8"))
+    assert is_all_flagged == [True, False]
 
 
 def test_a_chosen_post_enters_a_rate_only_when_its_turn_comes(file, opened, tmp_path):

@@ -46,7 +46,7 @@ def run(polar, model_dir):
 
 @pytest.fixture
 def figures(polar, model_dir, monkeypatch):
-    monkeypatch.setattr("polar_trainer.reports.posts_html.write_report", lambda *_: None)
+    monkeypatch.setattr("polar_trainer.reports.posts_files.write_report", lambda *_: None)
 
     def figures(file, *flags, model=model_dir):
         flags = *flags, "--examples", 0, "--json", "figures.json", "--model", model

@@ -13,11 +13,10 @@ from polar_trainer.data.columns import ReadOptions
 from polar_trainer.data.in_memory import memory_tables
 from polar_trainer.labelling.breakdowns import rate_figures
 from polar_trainer.labelling.clusters import Clusters
+from polar_trainer.labelling.contrasts import Traits
 from polar_trainer.labelling.jackknife import Jackknife, Side
-from polar_trainer.labelling.label_rates import LabelRates
+from polar_trainer.labelling.label_rates import Count, LabelRates
 from polar_trainer.labelling.posts import Posts
-from polar_trainer.labelling.question import Traits
-from polar_trainer.labelling.rate_estimator import Count
 
 START = np.datetime64("2026-01-01")
 

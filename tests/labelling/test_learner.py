@@ -10,12 +10,11 @@ from sklearn.metrics import average_precision_score, f1_score
 from polar_trainer.data.checked_file import Label
 from polar_trainer.data.columns import ReadOptions
 from polar_trainer.data.in_memory import memory_tables
-from polar_trainer.labelling.checked_rows import CheckedRows
+from polar_trainer.labelling.checked_rows import CheckedRows, Pick
+from polar_trainer.labelling.draw import draw_more
 from polar_trainer.labelling.learner import Candidates, Learner, sketches
-from polar_trainer.labelling.picks import draw_random
 from polar_trainer.labelling.posts import Posts
 from polar_trainer.labelling.quality import quality
-from polar_trainer.labelling.taught_rows import Pick
 from polar_trainer.metrics.intervals import f1_interval
 from polar_trainer.runtime.files import cache_root
 from polar_trainer.training.members import label_prior, post_vectors
@@ -69,7 +68,7 @@ def drawn(learner, fit, size, seed=0):
     posts = Posts(memory_tables(pd.DataFrame({"text": TEXTS}), ["train"])[0], ReadOptions())
     picks = []
     while len(picks) < size:
-        picks += draw_random(posts, learner.labels, fit, picks, seed)
+        picks += draw_more(posts, fit.scores.T, picks, seed)
     return picks
 
 
@@ -192,7 +191,7 @@ def test_quality_waits_for_positives_in_random_rows_and_then_holds_the_true_f1()
     learner = Learner(encoded(), [LABEL])
     answers = taught(learner, 100)
     early = quality(learner, answers, [*map(Pick, answers)])["rare"]
-    assert early[:6] == (0, 0, None, None, None, None) and "too early" in early.sentences[0]
+    assert early[:4] == (0, 0, None, None) and "too early" in early.sentences[0]
 
     picks = drawn(learner, learner.fit(answers), 200)
     answers |= answered(post for post, _ in picks)

@@ -12,11 +12,10 @@ from polar_trainer import PolarError, draw_sample, estimate_rates
 from polar_trainer.data.checked_file import Chance, Draw, design_weights
 from polar_trainer.labelling.breakdowns import rate_figures
 from polar_trainer.labelling.clusters import Clusters
+from polar_trainer.labelling.contrasts import Traits
 from polar_trainer.labelling.draw import drawn_rows, sampling_chances
-from polar_trainer.labelling.label_rates import LabelRates
+from polar_trainer.labelling.label_rates import Answers, Count, LabelRates, RateEstimator
 from polar_trainer.labelling.periods import periods, stray_dates
-from polar_trainer.labelling.question import Traits
-from polar_trainer.labelling.rate_estimator import Answers, Count, RateEstimator
 from polar_trainer.metrics.intervals import Interval, difference, weighted_share
 
 START = np.datetime64("2026-01-01")

@@ -14,8 +14,7 @@ from polar_trainer import train
 from polar_trainer.data.checked_file import text_keys
 from polar_trainer.data.columns import ReadOptions
 from polar_trainer.labelling.checked_rows import open_checked
-from polar_trainer.labelling.learner import Learner
-from polar_trainer.labelling.picks import post_vectors
+from polar_trainer.labelling.learner import Learner, post_vectors
 from polar_trainer.labelling.posts import Posts
 from polar_trainer.labelling.taught_rows import read_taught
 from polar_trainer.metrics.outcomes import Outcomes

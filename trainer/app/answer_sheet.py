@@ -12,8 +12,8 @@ from modeling_polar.conventions import UNKNOWN, name_key
 from ..data.answer_log import CODER, coder_key
 from ..data.checked_file import CHOSEN, CODERS, SETTLED, SKIPPED, CheckedFile, Label
 from ..data.tables.edited_table import column_keys
-from ..labelling.checked_rows import post_numbers
-from ..labelling.taught_rows import Pick, label_cells
+from ..labelling.checked_rows import Pick, post_numbers
+from ..labelling.taught_rows import label_cells
 from .logged_file import LoggedFile
 
 
@@ -72,8 +72,6 @@ class AnswerSheet:
         self.others = dict[str, list[Pick]]()
         self._definitions = {name: cell for name, cell in label_cells(labels).items() if cell}
         self.blank, self.entries = Answer((None,) * len(labels)), dict[str, Entry]()
-        # It counts the changes.
-        self.version = 0
         file.ask_about(self.labels)
         self.refresh()
 
@@ -115,7 +113,6 @@ class AnswerSheet:
         except BaseException:
             self.entries = before
             raise
-        self.version += 1
         if is_settling:
             self.file.refresh(always=True)
             self._read()
@@ -150,7 +147,7 @@ class AnswerSheet:
                 continue
             by_id[entry.id].append(entry)
             by_post[entry.pick.post].append(entry.answer)
-        self.entries, self.version = {}, self.version + 1
+        self.entries = {}
         for id_, rows in by_id.items():
             pick, answers = rows[0].pick, [row.answer for row in rows]
             pairs = zip(_given(answers), _given(by_post[pick.post]), strict=True)
@@ -167,14 +164,11 @@ class AnswerSheet:
         return replace(answer, values=tuple(old if new is None else new for new, old in pairs))
 
     def _rows(self) -> Iterator[tuple[str, Entry]]:
-        file = CheckedFile(self.file.table.source)
-        named = {name_key(k): v.tolist() for k, v in self.file.answers(file, self.labels).items()}
+        file, posts = CheckedFile(self.file.table.source), self.file.posts
+        answers = file.answers(self.labels, options=posts.read_options)
+        named = {name_key(name): values.tolist() for name, values in answers.items()}
         columns = [named.get(name_key(label), [UNKNOWN] * len(file.rows)) for label in self.labels]
-        known = (
-            post_numbers(file, self.file.posts) if file.rows else [],
-            file.chances,
-            file.cells(SKIPPED),
-        )
+        known = post_numbers(file, posts) if file.rows else [], file.chances, file.cells(SKIPPED)
         for row, (post, chance, skip, *values) in enumerate(zip(*known, *columns, strict=True)):
             given = tuple(None if value == UNKNOWN else value for value in values)
             if post is not None:

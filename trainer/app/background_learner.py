@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from threading import Event, Thread
 from typing import NamedTuple
 
+from ..labelling.checked_rows import Pick
 from ..labelling.learner import Answers, Fit, Learner
 from ..labelling.quality import Quality, quality
-from ..labelling.taught_rows import Pick
 from .tasks import failure, page_message
 
 QUEUED = 20
@@ -32,7 +32,7 @@ class BackgroundLearner:
         self.learner, self.vectors, self.error = learner, learner.vectors, ""
         self.fit: Fit | None = None
         self.quality, self._queue = dict[str, Quality](), list[int]()
-        self._lesson, self._has_news, self._is_stopping = Lesson({}, [], ()), Event(), False
+        self._lesson, self._has_news, self._is_stopping = Lesson({}, [], set()), Event(), False
         self._thread = Thread(target=self._run, daemon=True)
 
     @property
@@ -52,8 +52,9 @@ class BackgroundLearner:
             self._thread.join()
 
     def tell(self, lesson: Lesson) -> None:
-        self._lesson = lesson
-        self._has_news.set()
+        if lesson != self._lesson:
+            self._lesson = lesson
+            self._has_news.set()
 
     def best(self, taken: Collection[int]) -> int | None:
         if self.fit and all(post in taken for post in self._queue):

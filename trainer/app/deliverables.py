@@ -1,9 +1,9 @@
 """The labelling page's two buttons: a model and a report, both beside the checked file."""
 
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from copy import copy
 from itertools import count, takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,13 +12,11 @@ from typing import Any
 from modeling_polar.conventions import PolarError, name_key
 
 from ..data.tables.formats import plain_name
+from ..labelling.breakdowns import Question
 from ..labelling.checked_rows import open_checked, read_checked
-from ..labelling.post_scores import prediction_columns
-from ..labelling.posts import Posts
-from ..labelling.question import Question
 from ..runtime.terminal import quoted
-from .file_job import REPORT_EXAMPLES
 from .labelling import Labelling
+from .page import Page
 from .served_model import ServedModel
 from .tasks import Task, page_message
 
@@ -27,42 +25,34 @@ INT8_PAYS_FROM = 2000
 
 
 class Deliverables:
-    """`model` is the one given until one is trained, in this run or an earlier one.
+    """The `page` has the given model until one is trained, in this run or an earlier one."""
 
-    `on_trained` is then told of it.
-    """
-
-    def __init__(
-        self,
-        labelling: Labelling,
-        model: ServedModel,
-        by: Sequence[str],
-        on_trained: Callable[[ServedModel], object],
-    ) -> None:
-        self.labelling, self.model, self.by, self.on_trained = labelling, model, by, on_trained
-        self.checked, self._given = labelling.file.table.path, model
+    def __init__(self, labelling: Labelling, page: Page, by: Sequence[str]) -> None:
+        self.labelling, self.page, self.by = labelling, page, by
+        self.checked, self._given = labelling.file.table.path, page.model
         stem = plain_name(self.checked).stem
         self.report_file = self.checked.with_name(f"{stem}-report.html")
-        self.tasks, self._earlier = dict[str, Task](), dict[str, str]()
+        self.tasks = dict[str, Task]()
         if self.report_file.is_file():
-            self._earlier["report"] = f"An earlier report is in {self.report_file}."
+            self.tasks["report"] = Task(None, f"An earlier report is in {self.report_file}.")
         self.model_folder = self._take_up_model(stem)
-
-    @property
-    def is_busy(self) -> bool:
-        return any(task.is_running for task in self.tasks.values())
 
     def start(self, kind: str) -> None:
         """One at a time, so that a double click does it once, and a report has a whole model."""
-        if not self.is_busy:
+        if not any(task.is_running for task in self.tasks.values()):
             work = self._train if kind == "train" else self._report
             self.tasks[kind] = Task(work, "Starting…")
 
     def state(self) -> dict[str, Any]:
-        states = {kind: _state(status) for kind, status in self._earlier.items()}
-        for kind, task in self.tasks.items():
-            states[kind] = _state(task.status, task.is_running, task.error, task.warnings)
-        return states
+        return {
+            kind: {
+                "is_busy": task.is_running,
+                "status": "" if task.error else task.status,
+                "error": page_message(task.error),
+                "warnings": [*task.warnings],
+            }
+            for kind, task in [*self.tasks.items()]
+        }
 
     def _take_up_model(self, stem: str) -> Path:
         """Goes on with an earlier run's model, and returns the folder for the next.
@@ -79,7 +69,7 @@ class Deliverables:
             with suppress(PolarError, OSError):
                 model, asked = self._opened(taken[-1]), map(name_key, self.labelling.sheet.labels)
                 if not {*map(name_key, model.config.labels)}.isdisjoint(asked):
-                    self._earlier["train"] = self._use(model)
+                    self.tasks["train"] = Task(None, self._use(model))
                     return taken[-1]
         return folder(len(taken) + 1)
 
@@ -89,8 +79,7 @@ class Deliverables:
         return ServedModel(str(folder), precision, self._given.device)
 
     def _use(self, model: ServedModel) -> str:
-        self.model = model
-        self.on_trained(model)
+        self.page.model = model
         return (
             f"The model is in {model.source}, and the other tabs and the report now use it.\n"
             f"To label a file: polar predict FILE --model {quoted(str(model.source))}"
@@ -111,18 +100,18 @@ class Deliverables:
         task.advance(self._use(self._opened(self.model_folder)))
 
     def _report(self, task: Task) -> None:
-        from ..reports.posts_html import write_report
+        from ..reports.posts_files import write_report
         from ..reports.posts_report import report_figures
 
-        task.advance(f"Writing the report with {self.model.name}. Scoring a large file takes long.")
-        posts = self.labelling.posts
-        posts = posts if self.model is self._given else _without_predictions(posts)
+        model, posts = self.page.model, copy(self.labelling.posts)
+        task.advance(f"Writing the report with {model.name}. Scoring a large file takes long.")
+        # The predictions in the file are not those of a model that was trained here.
+        posts.has_predictions &= model is self._given
         with self._snapshot(task) as files:
             opened = [open_checked(file, posts) for file in files]
-            checked = read_checked(opened, posts, self.model.config.labels, random_sample=False)
+            checked = read_checked(opened, posts, model.config.labels, random_sample=False)
         checked.notes = [note.replace(str(files[-1]), str(self.checked)) for note in checked.notes]
-        figures = report_figures(posts, self.model, checked, Question(self.by), REPORT_EXAMPLES)
-        figures["next_command"] = None
+        figures = report_figures(posts, model, checked, Question(self.by))
         write_report(figures, Path(posts.table.name).name, self.report_file)
         task.advance("\n".join([*figures["summary"], f"The report is in {self.report_file}."]))
 
@@ -133,42 +122,12 @@ class Deliverables:
         if not coded and all(entry.answer.is_blank and not entry.disputed for entry in entries):
             raise PolarError("There are no answers yet.")
         with TemporaryDirectory() as folder:
-            copy, files = Path(folder, self.checked.name), [f for f in coded if f != self.checked]
-            files += [shutil.copyfile(self.checked, copy)] if self.checked.exists() else []
+            files, name = [file for file in coded if file != self.checked], str(self.checked)
+            snapshot = Path(folder, self.checked.name)
+            files += [shutil.copyfile(self.checked, snapshot)] if self.checked.exists() else []
             try:
                 yield files
             except PolarError as error:
-                raise PolarError(
-                    str(error).replace(str(copy), str(self.checked)), error.option
-                ) from None
+                raise PolarError(str(error).replace(str(snapshot), name), error.option) from None
             finally:
-                task.warnings = [one.replace(str(copy), str(self.checked)) for one in task.warnings]
-
-
-def _state(
-    status: str, is_busy: bool = False, error: Exception | None = None, warnings: Sequence[str] = ()
-) -> dict[str, Any]:
-    return {
-        "is_busy": is_busy,
-        "status": "" if error else status,
-        "error": page_message(error),
-        "warnings": [*warnings],
-    }
-
-
-def _without_predictions(posts: Posts) -> Posts:
-    """Those of another model."""
-    table = posts.table
-    if not (dropped := prediction_columns(table, [])):
-        return posts
-
-    def kept(cells: list[Any]) -> list[Any]:
-        return [cell for column, cell in enumerate(cells) if column not in dropped]
-
-    fewer = replace(
-        table,
-        columns=kept(table.columns),
-        schema=None,
-        rows=lambda: ((place, kept(cells)) for place, cells in table.rows()),
-    )
-    return Posts(fewer, posts.read_options, posts.file.default_language)
+                task.warnings = [one.replace(str(snapshot), name) for one in task.warnings]

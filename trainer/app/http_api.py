@@ -5,6 +5,7 @@ import json
 import logging
 import re
 from collections.abc import Mapping
+from functools import partial
 from importlib.metadata import version
 from itertools import islice
 from operator import attrgetter
@@ -27,10 +28,10 @@ from modeling_polar.inputs import (
 )
 
 from ..data.licences import notice
-from .api_key import RequireKey, chosen_key
+from .access import Guard, chosen_key, key_refusal
 from .api_reference import ERRORS, TAKES_TEXTS, Score, add_reference, responses
 from .body_limits import LimitBodies
-from .request_queue import MAX_QUEUED_CHARACTERS, MAX_QUEUED_TEXTS, QueueFullError, RequestQueue
+from .request_queue import MAX_QUEUED_CHARACTERS, MAX_QUEUED_TEXTS, RequestQueue
 from .served_model import SharedScorer
 
 logger = logging.getLogger(__name__)
@@ -75,11 +76,9 @@ def api_app(
             if request.query_params:
                 raise PolarError(f"Parameters go into the body, and not into the URL.\n{EXAMPLE}")
             is_small = len(body := await request.body()) <= MAX_VALUES
-            call = _parsed(body) if is_small else await asyncio.to_thread(_parsed_if_few, body)
+            call = _parsed(body) if is_small else await asyncio.to_thread(_parsed, body)
             model.config.threshold_table(call.selection.get("threshold"))
             results = await queue.predictions(call, request.is_disconnected)
-        except QueueFullError as error:
-            return _json({"error": str(error)}, 429, {"Retry-After": "1"})
         except HTTPException as error:
             return _json({"error": error.detail}, error.status_code, error.headers)
         except PolarError as error:
@@ -110,7 +109,7 @@ def api_app(
 
     add_reference(app, name, needs_key=bool(key))
     if key:
-        app.add_middleware(RequireKey, key=key, open_paths={"/health"})
+        app.add_middleware(Guard, partial(key_refusal, key))
     return app
 
 
@@ -136,16 +135,12 @@ def _description(config: Any, name: str, max_queue: int) -> dict[str, Any]:
     }
 
 
-def _parsed_if_few(body: bytes) -> Call:
-    if any(islice(STRING_OR_MARK.finditer(body), MAX_VALUES, None)):
+def _parsed(body: bytes) -> Call:
+    if len(body) > MAX_VALUES and any(islice(STRING_OR_MARK.finditer(body), MAX_VALUES, None)):
         raise TooLargeError(
             "The request is too large: it holds too many keys and values.\n"
             "Send only the texts and their languages."
         )
-    return _parsed(body)
-
-
-def _parsed(body: bytes) -> Call:
     try:
         return parse_request(json.loads(body))
     except PolarError:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from threading import RLock
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -13,12 +13,12 @@ from xxhash import xxh3_64_intdigest
 from modeling_polar.conventions import PolarError
 
 from ..data.checked_file import CHOSEN, SETTLED, WHERE, CheckedFile
-from ..labelling.checked_rows import CheckedRows
-from ..labelling.learner import Learner
-from ..labelling.new_sample import new_sample
-from ..labelling.picks import draw_random, is_random_turn, sample_cells
+from ..labelling.checked_rows import CheckedRows, Pick
+from ..labelling.draw import draw_more
+from ..labelling.learner import Learner, is_random_turn
+from ..labelling.new_sample import sample_cells
 from ..labelling.subset import within_reach
-from ..labelling.taught_rows import Pick
+from ..labelling.taught_rows import learner_cells
 from .answer_sheet import Answer, AnswerSheet, Entry
 from .background_learner import BackgroundLearner, Lesson
 
@@ -42,7 +42,6 @@ class Labelling:
         self.learning, self._lock = BackgroundLearner(learner), RLock()
         # It stays the one to ask until it is answered, whatever is learned meanwhile.
         self._chosen: int | None = None
-        self._told = -1
 
     @property
     def is_one_of_several(self) -> bool:
@@ -112,7 +111,9 @@ class Labelling:
                 for twin in self.sheet.of_post(entry.pick.post):
                     if twin.id != entry.id:
                         self.sheet.set(twin, _in_agreement(twin, answer))
-                self.sheet.set(entry if entry.rows else self._add(entry.pick), answer)
+                if not entry.rows:
+                    entry = self.sheet.add(entry.pick, self._bookkeeping(entry.pick))
+                self.sheet.set(entry, answer)
             self._tell_learner()
             return True
 
@@ -122,10 +123,8 @@ class Labelling:
         others = (picks for coder, picks in self.sheet.others.items() if coder != SETTLED)
         theirs = {Entry(pick, self.sheet.blank).id: pick for picks in others for pick in picks}
         new = [pick for id_, pick in theirs.items() if id_ not in self.sheet.entries]
-        if new and not self.sheet.is_part:
-            with self.sheet.changing():
-                for pick in new:
-                    self._add(pick)
+        if not self.sheet.is_part:
+            self._add_rows(new)
 
     def _next_chosen(self) -> Entry | None:
         entries = self.sheet.entries.values()
@@ -145,22 +144,14 @@ class Labelling:
                 return found
             if not (picks := self._draw(purpose, [entry.pick for entry in drawn])):
                 return None
-            with self.sheet.changing():
-                for pick in picks:
-                    self._add(pick)
+            self._add_rows(picks)
 
     def _draw(self, purpose: Purpose, earlier: list[Pick]) -> list[Pick]:
         if purpose == "training":
             fit = self.learning.fit
-            return draw_random(self.posts, self.labels, fit, earlier) if fit else []
-        rows = CheckedRows([post for post, _ in earlier], [c for _, c in earlier if c])
-        within, where = self.reach
-        left = len(np.setdiff1d(np.flatnonzero(within), rows.posts))
-        if not (size := min(left, max(LEAST_DRAW, len(earlier) // 2))):
-            return []
-        labels = dict.fromkeys(self.sheet.labels, "")
-        sample = new_sample(self.posts, labels, self.scores, {}, rows, size, seed=0, where=where)
-        return [*map(Pick, sample.rows, sample.chances)]
+            return draw_more(self.posts, fit.scores.T, earlier) if fit else []
+        scores = map(self.scores.get, self.sheet.labels)
+        return draw_more(self.posts, scores, earlier, least=LEAST_DRAW, where=self.reach[1])
 
     def _first_open(self, entries: Iterable[Entry]) -> Entry | None:
         """A post that has been asked takes its answer when its turn comes, and no sooner."""
@@ -176,13 +167,17 @@ class Labelling:
                     self.sheet.set(entry, answer)
         return found
 
-    def _add(self, pick: Pick) -> Entry:
+    def _add_rows(self, picks: Sequence[Pick]) -> None:
+        if picks:
+            with self.sheet.changing():
+                for pick in picks:
+                    self.sheet.add(pick, self._bookkeeping(pick))
+
+    def _bookkeeping(self, pick: Pick) -> dict[str, Any]:
         place = self.file.post_rows[pick.post][0]
-        return self.sheet.add(pick, sample_cells(self.posts, self.learning.learner, pick, place))
+        return sample_cells(self.posts, pick, place) | learner_cells(self.learning.learner)
 
     def _tell_learner(self) -> None:
-        if self._told == self.sheet.version:
-            return
         entries, answers = self.sheet.entries.values(), dict[int, dict[str, int]]()
         for entry in entries:
             for label, value in zip(self.sheet.labels, entry.answer.values, strict=True):
@@ -190,7 +185,6 @@ class Labelling:
                     answers.setdefault(entry.pick.post, {})[label] = value
         picks = [entry.pick for entry in entries if not entry.answer.is_blank]
         self.learning.tell(Lesson(answers, picks, {entry.pick.post for entry in entries}))
-        self._told = self.sheet.version
 
 
 def _in_agreement(twin: Entry, answer: Answer) -> Answer:

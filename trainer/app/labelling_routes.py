@@ -46,8 +46,8 @@ def labelling_page(
     identity = ascii((checked.resolve(), sheet.labels, sheet.coder)).encode()
     name = xxh3_64_hexdigest(identity + labelling.posts.keys.tobytes())
     page = Page(model, _as_text(checked.name), router)
-    outputs = Deliverables(labelling, model, by, lambda trained: setattr(page, "model", trained))
-
+    page.closing.callback(labelling.close)
+    outputs = Deliverables(labelling, page, by)
     settling = labelling if isinstance(labelling, Settling) else None
 
     def described(entry: Entry, most: int | None = None) -> dict[str, Any]:
@@ -65,7 +65,11 @@ def labelling_page(
 
     @router.get("")
     def setting() -> dict[str, Any]:
-        entries = [(label, glossary_entry(model.config, label.name)) for label in labelling.labels]
+        labels = []
+        for label in labelling.labels:
+            one = glossary_entry(model.config, label.name)
+            definition = label.description or one["definition"]
+            labels.append({"name": one["name"], "definition": definition})
         return {
             "name": name,
             "file": _as_text(checked.name),
@@ -75,12 +79,7 @@ def labelling_page(
             "is_settling": bool(settling),
             "has_tasks": not labelling.is_one_of_several,
             "has_scores": labelling.scores.keys() >= {*sheet.labels},
-            "labels": [
-                _as_text(
-                    {"name": one["name"], "definition": label.description or one["definition"]}
-                )
-                for label, one in entries
-            ],
+            "labels": _as_text(labels),
         }
 
     @router.get("/next")

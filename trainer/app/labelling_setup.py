@@ -10,9 +10,8 @@ from ..data.answer_log import CODER, coder_key
 from ..data.checked_file import CODERS, ROW, SETTLED, CheckedFile
 from ..data.columns import column_named
 from ..labelling.checked_rows import open_checked
-from ..labelling.learner import Learner
+from ..labelling.learner import Learner, post_vectors
 from ..labelling.new_sample import check_not_a_sample
-from ..labelling.picks import post_vectors
 from ..labelling.post_scores import score_posts
 from ..labelling.posts import Posts
 from ..labelling.taught_rows import taught_labels
@@ -39,9 +38,8 @@ def open_labelling(
     coder = _coder_of(files[0], coder) if files else coder
     learner, scores = _learner(files, posts, model, typed, examples), {}
     # Scoring a file that has no predictions yet would keep the first post waiting.
-    is_scored = column_named(posts.table, "pred_language") is not None
-    if is_scored and any(label.name in known for label in learner.labels):
-        scores = dict(zip(known, score_posts(posts, model).scores.T, strict=True))
+    if posts.has_predictions and any(label.name in known for label in learner.labels):
+        scores = score_posts(posts, model).scores
     if "" in (sheet := AnswerSheet(file, learner.labels, coder)).others:
         raise PolarError(
             f"{checked} has answers with no coder's name, which {coder} could contradict.\n"

@@ -9,7 +9,6 @@ from modeling_polar.conventions import UNKNOWN
 
 from ..labelling.checked_rows import CheckedRows
 from ..labelling.label_rates import interval_figures
-from ..labelling.rate_estimator import RateEstimator
 from ..metrics.intervals import Interval
 from ..reports.percentages import bounds, percent
 from .answer_sheet import Entry
@@ -93,18 +92,18 @@ def _quality(labelling: Labelling, entries: Sequence[Entry], column: int) -> Fig
 
 def _rate(labelling: Labelling, entries: Sequence[Entry], column: int) -> Figures:
     label = labelling.labels[column].name
-    drawn = [(entry, chance) for entry in entries if (chance := entry.pick.chance)]
-    scores = labelling.scores.get(label, np.full(len(labelling.posts), np.nan))
-    given = (entry.answer.values[column] for entry, _ in drawn)
+    drawn = [entry for entry in entries if entry.pick.chance]
+    rows = CheckedRows.of(entry.pick for entry in drawn)
+    given = (entry.answer.values[column] for entry in drawn)
     values = np.array([UNKNOWN if value is None else value for value in given], int)
-    is_skipped = np.array([entry.answer.skipped for entry, _ in drawn], bool) & (values == UNKNOWN)
+    is_skipped = np.array([entry.answer.skipped for entry in drawn], bool) & (values == UNKNOWN)
     if (values == UNKNOWN).all():
         return {"headline": "no random post yet", "interval": None, "sentences": []}
 
     def interval(for_skipped: int) -> Interval:
-        answers = {label: np.where(is_skipped, for_skipped, values)}
-        rows = CheckedRows([entry.pick.post for entry, _ in drawn], [c for _, c in drawn], answers)
-        rate = RateEstimator(scores, rows.answers(label)).rate(np.flatnonzero(labelling.reach[0]))
+        rows.values[label] = np.where(is_skipped, for_skipped, values)
+        estimator = rows.estimator(label, labelling.scores, len(labelling.posts))
+        rate = estimator and estimator.rate(np.flatnonzero(labelling.reach[0]))
         assert rate
         return rate.interval()
 

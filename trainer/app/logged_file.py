@@ -8,15 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from modeling_polar.conventions import UNKNOWN, PolarError, name_key
 
 from ..data.answer_log import REPEATED, VERSION, AnswerLog, Rows, Version, row_ids
 from ..data.checked_file import CheckedFile
 from ..data.tables.edited_table import EditedTable, column_keys
 from ..data.tables.table import Table, listed, record_keys
-from ..labelling.checked_rows import open_checked, post_numbers, post_with_key
+from ..labelling.checked_rows import open_checked, post_numbers
 from ..labelling.new_sample import kept_columns
 from ..labelling.posts import Posts
 
@@ -95,9 +93,6 @@ class LoggedFile:
         post_numbers(file := open_checked(path, self.posts), self.posts)
         return file.table
 
-    def answers(self, file: CheckedFile, labels: Sequence[str]) -> dict[str, np.ndarray]:
-        return file.answers(labels, options=self.posts.read_options)
-
     def _version(self) -> Version:
         return self.log.version_of(
             self.table.columns, self.table.rows, record_keys(self.posts.table.columns)
@@ -105,7 +100,8 @@ class LoggedFile:
 
     def _write_numbers_for_words(self) -> None:
         """Words such as ja and nein could not be read beside a new 1 or 0."""
-        for name, values in self.answers(CheckedFile(self.table.source), self.log.labels).items():
+        file, options = CheckedFile(self.table.source), self.posts.read_options
+        for name, values in file.answers(self.log.labels, options=options).items():
             for row, value in enumerate(values.tolist()):
                 self.table.set(row, {} if value == UNKNOWN else {name: value})
 
@@ -114,7 +110,7 @@ class LoggedFile:
         rows = {id_: row for row, id_ in enumerate(row_ids(self.table.columns, self.table.rows))}
         for id_, cells in merged.items():
             row, was = rows.get(id_, len(self.table.rows)), theirs.get(id_, {})
-            if id_ not in rows and (post := post_with_key(self.posts, id_.split()[0])) is not None:
+            if id_ not in rows and (post := self.posts.with_key(id_.split()[0])) is not None:
                 self.table.set(row, self.own_cells(post))
             changed = (name for name in was | cells if was.get(name) != cells.get(name))
             self.table.set(row, {name: _typed(cells.get(name)) for name in changed})
@@ -150,7 +146,7 @@ class LoggedFile:
             logger.warning(self.table.notes[-1])
 
     def _places(self, keys: Collection[str]) -> str:
-        posts = sorted(n for key in keys if (n := post_with_key(self.posts, key)) is not None)
+        posts = sorted(n for key in keys if (n := self.posts.with_key(key)) is not None)
         places = listed(map(self.place, posts), 5)
         return places and f"{len(posts):,} post{'s' * (len(posts) > 1)} ({places})"
 

@@ -1,6 +1,8 @@
 """The page of `polar serve` and `polar label`: its files, and the routes that it calls."""
 
 import json
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,8 +25,8 @@ from ..reports.text_direction import text_direction
 from ..runtime.terminal import shown
 from ..saving.example_texts import examples_for
 from ..scoring.explain import marked, reasons
+from .access import PAGE_ROUTES
 from .body_limits import LimitBodies
-from .other_sites import PAGE_ROUTES
 from .served_model import ServedModel
 from .tasks import page_message, unless_abandoned
 from .uploads import MAX_MEGABYTES, Uploads
@@ -54,6 +56,9 @@ class Page:
     def __init__(self, model: ServedModel, title: str, labelling: APIRouter | None = None) -> None:
         self.model, self.title, self.labelling = model, title, labelling
         self.uploads = Uploads(lambda: self.model)
+        # It is closed when the server stops.
+        self.closing = ExitStack()
+        self.closing.callback(self.uploads.close)
 
     def add_to(self, app: FastAPI, may_be_framed: bool) -> None:
         """In another site's frame, a visitor could be tricked into clicking on the page."""
@@ -73,6 +78,12 @@ class Page:
             routes.add_exception_handler(kind, _refusal)
         routes.add_middleware(LimitBodies, MAX_BODY_BYTES, {UPLOADS: MAX_MEGABYTES * 2**20})
         app.mount(PAGE_ROUTES, routes)
+        app.router.lifespan_context = self._lifespan
+
+    @asynccontextmanager
+    async def _lifespan(self, app: FastAPI) -> AsyncIterator[None]:
+        with self.closing:
+            yield
 
     def about(self) -> dict[str, Any]:
         config = self.model.config

@@ -8,6 +8,8 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
+from starlette.exceptions import HTTPException
+
 from modeling_polar.inference import Prediction
 from modeling_polar.inputs import MAX_CHARACTERS, MAX_TEXTS, Call
 
@@ -22,10 +24,6 @@ LONG_AT_ONCE = 8
 Outcome = list[Prediction] | Exception
 
 
-class QueueFullError(Exception):
-    """The request may be sent again later."""
-
-
 class Room:
     """A count of what waits. An empty room takes any request, so that none is refused for ever."""
 
@@ -37,10 +35,11 @@ class Room:
             self.texts + texts > self.max_texts
             or self.characters + characters > MAX_QUEUED_CHARACTERS
         ):
-            raise QueueFullError(
+            message = (
                 f"The server is busy: its queue takes {self.max_texts:,} texts and "
                 f"{MAX_QUEUED_CHARACTERS:,} characters.\nSend the request again in a moment."
             )
+            raise HTTPException(429, message, {"Retry-After": "1"})
 
     def enter(self, texts: int, characters: int) -> None:
         self.check(texts, characters)

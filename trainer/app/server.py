@@ -2,8 +2,8 @@
 
 import logging
 import socket
-from collections.abc import AsyncIterator, Callable, Collection
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Callable, Collection
+from functools import partial
 
 import uvicorn
 from fastapi import FastAPI
@@ -11,9 +11,8 @@ from fastapi import FastAPI
 from modeling_polar.conventions import PolarError
 
 from ..runtime.terminal import say
-from .api_key import chosen_key
+from .access import Guard, chosen_key, is_loopback, site_refusal
 from .http_api import api_app
-from .other_sites import RefuseOtherSites, is_loopback
 from .page import Page
 from .served_model import ServedModel
 
@@ -39,30 +38,21 @@ def serve(
         logger.warning("There is no API key, so anyone who can reach this computer may use it.")
     app = api_app(model.loaded, title, api_key, max_queue)
     model.warm_up()
-    run(app, Page(model, title), AsyncExitStack(), host, port, allowed_hosts)
+    run(app, Page(model, title), host, port, allowed_hosts)
 
 
 def run(
     app: FastAPI,
     page: Page,
-    closing: AsyncExitStack,
     host: str,
     port: int | None,
     allowed_hosts: Collection[str] = (),
     on_listening: Callable[[str], object] = str,
 ) -> None:
-    """Until the process is stopped, when `closing` is closed. `on_listening` is given the URL."""
+    """Until the process is stopped. `on_listening` is given the URL."""
     is_private = is_loopback(host)
     page.add_to(app, may_be_framed=not is_private or bool(allowed_hosts))
-    app.add_middleware(RefuseOtherSites, is_private=is_private, allowed_hosts=allowed_hosts)
-    closing.callback(page.uploads.close)
-
-    @asynccontextmanager
-    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        async with closing:
-            yield
-
-    app.router.lifespan_context = lifespan
+    app.add_middleware(Guard, partial(site_refusal, is_private, allowed_hosts))
     config = uvicorn.Config(
         app, access_log=False, log_level="warning", timeout_graceful_shutdown=CLOSING_SECONDS
     )

@@ -30,17 +30,18 @@ class StoppedError(Exception):
 
 
 class Task:
-    """It starts at once. `work` is given the task, and tells its progress with `advance`.
+    """It starts any `work` at once, which is given the task and tells its progress with `advance`.
 
     `scored` counts the texts that the model has scored for it since it last did so.
     """
 
-    def __init__(self, work: Callable[["Task"], object], status: str) -> None:
+    def __init__(self, work: Callable[["Task"], object] | None, status: str) -> None:
         self.status, self.done, self.total, self.scored = status, 0, 0, 0
         self.error: Exception | None = None
         self.warnings, self.stopping = list[str](), Event()
         self._thread = Thread(target=self._run, args=[work], daemon=True)
-        self._thread.start()
+        if work:
+            self._thread.start()
 
     @property
     def is_running(self) -> bool:
@@ -50,8 +51,8 @@ class Task:
         check_stopped()
         self.status, self.done, self.total, self.scored = status, done, total, 0
 
-    def wait(self, seconds: float | None = None) -> None:
-        self._thread.join(seconds)
+    def wait(self) -> None:
+        self._thread.join()
 
     def _run(self, work: Callable[["Task"], object]) -> None:
         _current.set(self)

@@ -14,8 +14,7 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import FileResponse
 
 from ..runtime.terminal import shown
-from .file_choices import Choices
-from .file_job import FileJob
+from .file_job import Choices, FileJob
 from .served_model import ServedModel
 
 MAX_MEGABYTES = 200

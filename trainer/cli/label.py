@@ -3,7 +3,6 @@
 import sys
 import webbrowser
 from argparse import ArgumentParser, Namespace
-from contextlib import AsyncExitStack
 from pathlib import Path
 
 from modeling_polar.conventions import PolarError
@@ -88,7 +87,6 @@ def _label(args: Namespace, file: Path) -> None:
         purpose = args.purpose or first_purpose(labelling, model)
     if purpose == "training" and not labelling.sheet.is_part:
         labelling.learning.start()
-    (closing := AsyncExitStack()).callback(labelling.close)
     page = labelling_page(labelling, model, purpose, args.by)
     on_listening = webbrowser.open if sys.stdout.isatty() else str
-    run(FastAPI(openapi_url=None), page, closing, LOCALHOST, args.port, (), on_listening)
+    run(FastAPI(openapi_url=None), page, LOCALHOST, args.port, (), on_listening)

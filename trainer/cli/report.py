@@ -64,11 +64,10 @@ def run(args: Namespace) -> None:
         raise PolarError("The number of examples is 0 or more.")
 
     from ..data.destination import check_answers_kept
+    from ..labelling.breakdowns import Question
     from ..labelling.checked_rows import open_checked, read_checked
-    from ..labelling.question import Question
-    from ..reports.posts_html import write_json, write_report
+    from ..reports.posts_files import check_folder, write_json, write_report, write_tables
     from ..reports.posts_report import report_figures
-    from ..reports.posts_tables import check_folder, write_tables
     from ..scoring.loader import LazyModel
 
     if args.tables:

@@ -14,10 +14,12 @@ if TYPE_CHECKING:
     import numpy as np
 
     from ..data.checked_file import CheckedFile
-    from ..labelling.checked_rows import CheckedRows
     from ..labelling.coders import Coders
+    from ..labelling.draw import Pool
     from ..labelling.new_sample import NewSample
     from ..labelling.posts import Posts
+
+    Arrays = dict[str, np.ndarray]
 
 GROUPS_SHOWN = 12
 
@@ -74,9 +76,8 @@ def next_command(command: str, args: Namespace, checked: list[Path]) -> str:
     words += [word for sheet in args.sheet or () for word in ("--sheet", sheet)]
     words += ["--encoding", args.encoding] * (args.encoding != "utf-8")
     words += ["--by", *args.by] * bool(args.by) + ["--random-sample"] * args.random_sample
-    words += ["--where", *args.where] * bool(args.where) + ["--weight", args.weight] * bool(
-        args.weight
-    )
+    words += ["--where", *args.where] * bool(args.where)
+    words += ["--weight", args.weight] * bool(args.weight)
     words += ["--checked", *map(str, checked)] * bool(checked)
     return " ".join(map(quoted, words))
 
@@ -104,9 +105,9 @@ def _draw_for_estimate(
 ) -> None:
     from ..data.glossary import glossary_entry
     from ..labelling.checked_rows import read_checked
-    from ..labelling.new_sample import check_drawable, labels_to_check, new_sample
+    from ..labelling.draw import Pool
+    from ..labelling.new_sample import labels_to_check
     from ..labelling.post_scores import LANGUAGE, named_groups, score_posts
-    from ..labelling.subset import meeting
     from ..scoring.loader import LazyModel
 
     if args.example:
@@ -114,25 +115,22 @@ def _draw_for_estimate(
             "Example texts guide no random draw.\nAdd --for training, or leave them out."
         )
     groups, by_language = named_groups(posts, args.by)
-    weights = posts.weights(args.weight) if args.weight else None
-    meeting(posts, args.where)  # a mistake shows before any post is scored
     model = LazyModel(args.model, args.precision, args.device)
     earlier = read_checked(checked, posts, model.config.labels, args.random_sample)
     labels = labels_to_check(args.labels, model.config.labels, earlier, posts)
-    check_drawable(posts, earlier, args.size, args.seed)
+    pool = Pool(posts, earlier, args.where, args.weight)
+    pool.check(args.size, args.seed)
 
     scores = {}
     if by_language or labels.keys() & {*model.config.labels}:
         scored = score_posts(posts, model)
-        scores = dict(zip(model.config.labels, scored.scores.T, strict=True))
+        scores = scored.scores
         groups |= {LANGUAGE: scored.language_names()} if by_language else {}
-    sample = new_sample(
-        posts, labels, scores, groups, earlier, args.size, args.seed, args.where, weights
-    )
-    sample.write(args.out, model.config.labels, coders)
+    picks = pool.draw(map(scores.get, labels), args.size, args.seed, groups.values())
+    (sample := pool.sample(picks, labels)).write(args.out, coders, model.config.labels)
 
-    say(f"{_written(len(sample.rows), posts, args.out, coders)}.\n")
-    _print_margins(sample, earlier, scores, groups, weights)
+    say(f"{_written(sample, args.out, coders)}.\n")
+    _print_margins(sample, pool, scores, groups)
     say("\nWrite 1 or 0 under each label, from the top row down. An empty cell is not checked.")
     for label, given in labels.items():
         if definition := given or glossary_entry(model.config, label)["definition"]:
@@ -145,8 +143,7 @@ def _choose_for_training(
     args: Namespace, posts: "Posts", checked: "list[CheckedFile]", coders: "Coders"
 ) -> None:
     from ..data.glossary import glossary_entry
-    from ..labelling.learner import Learner
-    from ..labelling.picks import post_vectors, warn_of_answers, write_training_sample
+    from ..labelling.learner import Learner, post_vectors
     from ..labelling.quality import quality
     from ..labelling.taught_rows import read_taught
     from ..scoring.loader import LazyModel
@@ -168,21 +165,21 @@ def _choose_for_training(
         )
         for label in taught.labels
     ]
-    warn_of_answers(taught)
+    taught.warn_of_answers()
     vectors = post_vectors(posts, TextEncoder.of_model(model))
     if vectors.total == MOST_POSTS:
         say(f"Rows are chosen among {MOST_POSTS:,} of the posts, taken at random.", sys.stderr)
     vectors.encode_with_bar()
     learner = Learner(vectors, taught.labels)
-    count = write_training_sample(args.out, posts, learner, taught, args.size, coders)
+    (sample := taught.next_sample(posts, learner, args.size)).write(args.out, coders)
 
-    say(f"{_written(count, posts, args.out, coders)}, those that teach most first.")
+    say(f"{_written(sample, args.out, coders)}, those that teach most first.")
     say("They are not a fair sample, and enter no rate.\n")
     say("Write 1 or 0 under each label. An empty cell is not checked.")
     is_random = any(chance for _, chance in taught.picks)
     judged = quality(learner, taught.answers, taught.picks) if is_random else {}
     for name, description, _ in taught.labels:
-        given = [answers[name] for answers in taught.answers.values() if name in answers]
+        given = taught.given(name)
         lines = [f"  {name}: {description}".removesuffix(": ")]
         lines += [f"So far {sum(given):g} of {len(given)} answers are 1."] * bool(given)
         say("\n    ".join(lines + (judged[name].sentences if judged else [])))
@@ -193,10 +190,10 @@ def _choose_for_training(
     say(f"Or train: polar train {' '.join(quoted(str(file)) for file in files)} --out model")
 
 
-def _written(count: int, posts: "Posts", out: Path, coders: "Coders") -> str:
-    files = " and ".join(map(str, coders.files(out)))
+def _written(sample: "NewSample", out: Path, coders: "Coders") -> str:
+    count, files = len(sample.picks), " and ".join(map(str, coders.files(out)))
     shared = f", with {coders.shared(count):,} of them in every file" * bool(coders.names)
-    return f"{count:,} of the {len(posts):,} posts are in {files}{shared}"
+    return f"{count:,} of the {len(sample.posts):,} posts are in {files}{shared}"
 
 
 def _next_name(out: Path) -> Path:
@@ -205,29 +202,22 @@ def _next_name(out: Path) -> Path:
     return out.with_name(f"{start}{int(stem.removeprefix(start) or 1) + 1}{dot}{suffixes}")
 
 
-def _print_margins(
-    sample: "NewSample",
-    earlier: "CheckedRows",
-    scores: "dict[str, np.ndarray]",
-    groups: "dict[str, np.ndarray]",
-    weights: "np.ndarray | None",
-) -> None:
-    from ..labelling.new_sample import expected_margins, likely_chances
+def _print_margins(sample: "NewSample", pool: "Pool", scores: "Arrays", groups: "Arrays") -> None:
     from ..labelling.posts import group_rows
     from .display import print_grid
 
-    everyone, first = sample.within, next(iter(sample.labels))
+    everyone, first = pool.within, next(iter(sample.labels))
     lines = [(label, label, everyone) for label in sample.labels]
     for values in groups.values():
         largest = list(group_rows(values[everyone]))[:GROUPS_SHOWN]
         lines += [(f"{first} in {value}", first, everyone & (values == value)) for value in largest]
     grid = [["", "drawn", "if the rate is", "if the scores hold", "if they are useless"]]
     for name, label, within in lines:
-        emphasis = within * (1.0 if weights is None else weights)
+        emphasis = within * (1.0 if pool.weights is None else pool.weights)
         if emphasis[sample.rows].any():
             drawn = within[sample.rows].sum()
-            chances = likely_chances(earlier, label, scores.get(label), len(within))
-            rate, *margins = expected_margins(sample, earlier, chances, emphasis)
+            chances = pool.likely_chances(label, scores.get(label))
+            rate, *margins = pool.expected_margins(sample.picks, chances, emphasis)
             grid.append([name, str(drawn), f"{rate:.0%}", *(f"±{100 * m:.1f}" for m in margins)])
     say("Once all are checked, expect 95% intervals of about this many percentage points:\n")
     print_grid(grid)

@@ -1,22 +1,42 @@
 """Every rate of a file: over all posts, by group, by period, and before and after an event."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 
 from modeling_polar.conventions import PolarError
 
-from .contrasts import Contrast, changes, differences, judge
+from .clusters import Clusters
+from .contrasts import Contrast, Traits, changes, differences, judge
 from .label_rates import ESTIMATE, FLAGGED, LEAST_CHECKED, LEAST_POSTS, Figures, LabelRates
 from .periods import dated_rows, periods
-from .posts import group_rows
-from .question import Traits
+from .posts import Posts, group_rows
 
 # The largest groups are always shown, and further ones unless they are small.
 ALWAYS_SHOWN, MOST_SHOWN = 8, 24
 
-
 Answered = tuple[Figures | None, list[Contrast]]
+
+
+@dataclass(frozen=True)
+class Question:
+    """The flags of `polar report` that have these names."""
+
+    by: Sequence[str] = ()
+    where: Sequence[str] = ()
+    weight: str | None = None
+    event: str | date | None = None
+    date_column: str | None = None
+    date_format: str | None = None
+
+
+def read_traits(posts: Posts, asked: Question, groups: Mapping[str, np.ndarray]) -> Traits:
+    days = posts.days(asked.date_column, asked.date_format)
+    event = None if asked.event is None else _event(str(asked.event), days, posts.table.name)
+    weights = posts.weights(asked.weight) if asked.weight else None
+    return Traits(Clusters.of(posts), groups, days, weights, event)
 
 
 def rate_figures(
@@ -50,6 +70,28 @@ def rate_figures(
         "event": event[0],
         "clusters": traits.clusters.figures(),
     }
+
+
+def _event(typed: str, days: np.ndarray | None, name: str) -> np.datetime64:
+    try:
+        event = np.datetime64(date.fromisoformat(typed.strip()[:10]))
+    except ValueError:
+        raise PolarError(
+            f"The event's date {typed} is not a year, a month and a day.\n"
+            "For example: --event 2026-03-01"
+        ) from None
+    if days is None:
+        raise PolarError(
+            f"{name} has no dates to compare with the event's.\n"
+            "Name their column with --date-column, or their form with --date-format."
+        )
+    first, last = (end(days[dated_rows(days)]) for end in (np.min, np.max))
+    if not first < event <= last:
+        raise PolarError(
+            f"There are no posts {'before' if event <= first else 'on or after'} {event}.\n"
+            f"Give a date after {first}, and no later than {last}."
+        )
+    return event
 
 
 def _by_group(labels: Mapping[str, LabelRates], column: str, traits: Traits) -> Answered:

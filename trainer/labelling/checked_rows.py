@@ -1,11 +1,10 @@
 """Finding the rows of checked files among the posts, and gathering those drawn at random."""
 
 import logging
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -28,14 +27,21 @@ from ..data.checked_file import (
 )
 from ..data.columns import column_named
 from .agreement import Agreement, agreement
+from .label_rates import Answers, RateEstimator
 from .posts import Posts
-from .rate_estimator import Answers
 from .released_rows import released_numbers
 
 logger = logging.getLogger(__name__)
 
 # The draw of the rows that a user drew and labelled in the file of posts itself.
 OWN_DRAW = "own"
+
+
+class Pick(NamedTuple):
+    """A row of a checked file. A chosen post has no `chance`."""
+
+    post: int
+    chance: Chance | None = None
 
 
 @dataclass
@@ -55,6 +61,12 @@ class CheckedRows:
     by_coder: dict[str, dict[int, dict[str, int]]] = field(default_factory=dict)
     # The cells of `sample_where`, for the samples that were drawn from a part of the posts.
     conditions: set[str] = field(default_factory=set)
+
+    @classmethod
+    def of(cls, picks: Iterable[Pick]) -> Self:
+        """Those of the `picks` that were drawn at random, with no answers yet."""
+        drawn = [(post, chance) for post, chance in picks if chance]
+        return cls([post for post, _ in drawn], [chance for _, chance in drawn])
 
     @property
     def draws(self) -> list[Draw]:
@@ -76,6 +88,14 @@ class CheckedRows:
         posts, truth = np.nonzero(shares)
         return Answers(rows[posts], truth.astype(float), weights[posts] * shares[posts, truth])
 
+    def estimator(
+        self, label: str, scores: Mapping[str, np.ndarray], count: int
+    ) -> RateEstimator | None:
+        """Among `count` posts, with the label's `scores` if it has any. None if it is unchecked."""
+        if label not in self.values:
+            return None
+        return RateEstimator(scores.get(label, np.full(count, np.nan)), self.answers(label))
+
     def agreement(self, label: str) -> Agreement | None:
         """None unless two coders have answered one post for this label."""
         if not (by_post := self.by_coder.get(label)):
@@ -83,25 +103,8 @@ class CheckedRows:
         return agreement(by_post.values(), int(np.sum(self.answers(label).values % 1 > 0)))
 
 
-def post_place(posts: Posts, number: int) -> str:
-    return posts.table.place(posts.rows_at([number])[number][0])
-
-
-def post_key(posts: Posts, number: int) -> str:
-    """A hash of a post's text, and which copy of it this is. It never looks like a number."""
-    key = int(posts.keys[number])
-    return f"k{key:016x}-{np.searchsorted(posts.copies(key), number) + 1}"
-
-
-def post_with_key(posts: Posts, key: str) -> int | None:
-    match = re.fullmatch(r"k([0-7][0-9a-f]{15})-([1-9]\d{0,9})", key.strip().lower())
-    copies = posts.copies(int(match[1], 16))[int(match[2]) - 1 :] if match else np.zeros(0)
-    return int(copies[0]) if len(copies) else None
-
-
 def open_checked(path: Path, posts: Posts) -> CheckedFile:
-    text = posts.table.columns[posts.file.text_column].strip()
-    return CheckedFile.open(path, replace(posts.read_options, text_column=text or None))
+    return CheckedFile.open(path, replace(posts.read_options, text_column=posts.text_name or None))
 
 
 def read_checked(
@@ -116,7 +119,7 @@ def read_checked(
     entries: dict[tuple[int, Draw], Chance] = {}
     parts = [_own_sample(posts, labels)] if random_sample else []
     parts += [_file_sample(file.latest(), posts, labels, found) for file in files]
-    agreed = AgreedAnswers(partial(post_place, posts), {n for f in files for n in f.split_posts})
+    agreed = AgreedAnswers(posts.place, {n for f in files for n in f.split_posts})
     for source, numbers, chances, coders, named in parts:
         for coder in dict.fromkeys(coders):
             rows = [row for row, name in enumerate(coders) if name == coder]
@@ -192,10 +195,8 @@ def post_numbers(
     file: CheckedFile, posts: Posts, notes: list[str] | None = None
 ) -> list[int | None]:
     """Each row's post, by its key, so that either file may have been sorted."""
-    name, advice = (
-        file.table.name,
-        "Give the file that it was drawn from. For rates in a part of that file, use --where.",
-    )
+    name = file.table.name
+    advice = "Give the file that it was drawn from. For rates in a part of that file, use --where."
     if not file.is_one(file.table):
         raise PolarError(
             f"{name} has no column {KEY}, so its rows cannot be found among the posts.\n"
@@ -208,7 +209,7 @@ def post_numbers(
     ours = [
         row for (key, row), chance in zip(file.by_key(), file.chances, strict=True) if key or chance
     ]
-    numbers = by_key = [post_with_key(posts, key) for key in file.keys]
+    numbers = by_key = [posts.with_key(key) for key in file.keys]
     lost = numbers.count(None) - (len(numbers) - len(ours))
     counts, told = {file.number(row, POSTS) for row in ours} - {len(posts)}, list[str]()
     for count in counts or [len(posts)] * bool(lost):
@@ -229,7 +230,7 @@ def post_numbers(
     if notes is not None:
         notes += told
 
-    shown = map(text_key, file.cells(posts.table.columns[posts.file.text_column]))
+    shown = map(text_key, file.cells(posts.text_name))
     moved = sum(
         number is not None and key != posts.keys[number] and len(posts.copies(key)) > 0
         for number, key in zip(by_key, shown, strict=True)

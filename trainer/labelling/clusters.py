@@ -1,6 +1,6 @@
 """Which posts are no independent evidence: an author's, a document's, and a text's copies."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -36,29 +36,21 @@ class Clusters:
     @classmethod
     def of(cls, posts: Posts) -> Self:
         table, author = posts.table, posts.file.author_column
-
-        def numbers(name_of: Callable[[list[Any]], str] | None) -> np.ndarray:
-            if name_of is None:
-                return np.full(len(posts), -1)
-            return numbered(name_key(name_of(cells)) for _, cells in posts.rows())
-
-        copies = near_copy_clusters(posts.file.text(cells) for _, cells in posts.rows())
+        copies = near_copy_clusters(posts.texts())
         _, firsts, exact = np.unique(posts.keys, return_index=True, return_inverse=True)
         if np.bincount(copies[firsts]).max() >= TEMPLATE * len(firsts):
             copies = exact
-        # `predict` numbers the documents of each file from 1.
-        document = [column_named(table, name) for name in (*NUMBERS, SOURCE_FILE)]
-        named = [column for column in document[::2] if column is not None]
-        return cls(
-            copies,
-            numbers(None if author is None else posts.file.text.author),
-            numbers(
-                None
-                if None in document[:2]
-                else lambda row: repr([cell_text(row[n]) for n in named])
-            ),
-            None if author is None else table.columns[author].strip(),
-        )
+        authors, documents, name = np.full(len(posts), -1), np.full(len(posts), -1), None
+        if author is not None:
+            authors = numbered(name_key(posts.file.text.author(cells)) for _, cells in posts.rows())
+            name = table.columns[author].strip()
+        document, passage, file = (column_named(table, one) for one in (*NUMBERS, SOURCE_FILE))
+        if document is not None and passage is not None:
+            # `predict` numbers the documents of each file from 1.
+            named = [document] if file is None else [document, file]
+            ids = (repr([cell_text(cells[n]) for n in named]) for _, cells in posts.rows())
+            documents = numbered(map(name_key, ids))
+        return cls(copies, authors, documents, name)
 
     @property
     def has_authors(self) -> bool:

@@ -1,7 +1,7 @@
 """Differences between groups, changes over time, and which of them are more than chance."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import combinations
 
@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from ..metrics.intervals import ALPHA, Interval, Rate, difference
-from .clusters import numbered
+from .clusters import Clusters, numbered
 from .jackknife import Jackknife, Side
 from .label_rates import (
     ESTIMATE,
@@ -20,13 +20,27 @@ from .label_rates import (
     LabelRates,
     interval_figures,
 )
-from .question import Traits
 
 # A gap in the flags that chance cannot explain may still come from the model's errors.
 VERDICTS = {ESTIMATE: "clear", FLAGGED: "flags_differ"}
 
 # It takes the chance of a miss.
 Bounds = Callable[[float], Interval]
+
+
+@dataclass(frozen=True)
+class Traits:
+    """Each array has a value for each post. Some `groups` are of `languages`."""
+
+    clusters: Clusters
+    groups: Mapping[str, np.ndarray] = field(default_factory=dict)
+    days: np.ndarray | None = None
+    weights: np.ndarray | None = None
+    event: np.datetime64 | None = None
+    languages: Collection[str] = ()
+
+    def weights_of(self, rows: np.ndarray) -> np.ndarray:
+        return np.ones(len(rows)) if self.weights is None else self.weights[rows]
 
 
 @dataclass(frozen=True)

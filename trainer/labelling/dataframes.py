@@ -15,14 +15,13 @@ from ..data.columns import ReadOptions
 from ..data.glossary import WHETHER, polar_glossary
 from ..data.in_memory import memory_tables
 from ..data.tables.table import Table
-from .breakdowns import rate_figures
+from .breakdowns import Question, rate_figures, read_traits
 from .checked_rows import CheckedRows, read_checked
 from .coders import Coders
+from .draw import Pool
 from .label_rates import LabelRates
-from .new_sample import kept_columns, labels_to_check, new_sample
+from .new_sample import kept_columns, labels_to_check
 from .posts import Posts
-from .question import Question, read_traits
-from .rate_estimator import RateEstimator
 from .sample_doubts import doubts
 from .subset import narrowed, within_reach
 
@@ -63,10 +62,9 @@ def draw_sample(
             'There are no labels to check.\nGive scores={"spam": …}, or labels="spam".'
         )
     groups = dict(map(found.groups, _listed(by)))
-    weights = found.weights(weight) if weight else None
-    sample = new_sample(
-        found, chosen, by_label, groups, earlier, size, seed, _conditions(where), weights
-    )
+    pool = Pool(found, earlier, _conditions(where), weight)
+    pool.check(size, seed)
+    sample = pool.sample(pool.draw(map(by_label.get, chosen), size, seed, groups.values()), chosen)
     positions, kept = _positions(found), kept_columns(found, [*chosen, *by_label])
     return pd.concat(
         posts.iloc[positions[rows], kept].assign(**added | dict.fromkeys(chosen, np.nan))
@@ -105,14 +103,9 @@ def estimate_rates(
             "No post is checked.\nFill in what draw_sample gave, and pass it as checked."
         )
     groups, glossary = dict(map(found.groups, _listed(by))), polar_glossary([*by_label])
+    main = [label for label, entry in glossary.items() if entry["question"] == WHETHER]
     rates = {
-        label: LabelRates(
-            None,
-            RateEstimator(
-                by_label.get(label, np.full(len(found), np.nan)), answered.answers(label)
-            ),
-            glossary.get(label, {}).get("question") == WHETHER,
-        )
+        label: LabelRates(None, answered.estimator(label, by_label, len(found)), label in main)
         for label in answered.values
     }
     for note in (notes := doubts(answered, by_label, groups)):
@@ -159,12 +152,9 @@ def _positions(posts: Posts) -> np.ndarray:
 
 def _numbers(label: str, column: Any, posts: pd.DataFrame) -> np.ndarray:
     """By position. A Series with the posts' index in another order is put in theirs."""
-    if (
-        isinstance(column, pd.Series)
-        and posts.index.is_unique
-        and {*column.index} == {*posts.index}
-    ):
-        column = column.reindex(posts.index) if column.index.is_unique else column
+    has_index = isinstance(column, pd.Series) and column.index.is_unique and posts.index.is_unique
+    if has_index and {*column.index} == {*posts.index}:
+        column = column.reindex(posts.index)
     try:
         numbers = np.asarray(column, float)
     except (TypeError, ValueError):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .rate_estimator import Count, RateEstimator
+from .label_rates import Count, RateEstimator
 
 # A cluster with this share of a rate is all of it.
 WHOLE = 1 - 1e-9

@@ -8,7 +8,8 @@ from scipy.special import expit
 
 from ..data.checked_file import Label
 from ..training.members.label_prior import FeatureSpace, LabelPrior
-from ..training.members.post_vectors import TYPICAL_POSTS, PostVectors
+from ..training.members.post_vectors import TYPICAL_POSTS, PostVectors, TextEncoder
+from .posts import Posts
 
 # Posts are compared by a random projection of their features onto this many dimensions.
 SKETCH_WIDTH = 256
@@ -17,11 +18,22 @@ NEAR_DUPLICATE, LAST_RESORT = 0.9, 1000
 # A language gets at least this much of its share of the posts.
 LEAST_SHARE = 0.5
 BLOCK_ROWS = 256
+# One post in this many is drawn at random, once the learner has had a few to guide the draw.
+RANDOM_EVERY, FIRST_CHOSEN = 5, 20
 
 # By post, and then by label: 1 or 0, or a share if coders disagree. It may lack a label.
 Answers = Mapping[int, Mapping[str, float]]
 # Newly encoded posts are taken in once they make this many times as many.
 GROWTH = 1.25
+
+
+def is_random_turn(answered: int) -> bool:
+    """Whether the next post is a random one, after this many were answered or skipped."""
+    return answered >= FIRST_CHOSEN and answered % RANDOM_EVERY == 0
+
+
+def post_vectors(posts: Posts, encoder: TextEncoder) -> PostVectors:
+    return PostVectors([*posts.texts()], posts.languages(), encoder)
 
 
 def sketches(features: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 
 from modeling_polar.conventions import IDENTIFY, NO_LANGUAGE, PolarError, name_key
 from modeling_polar.inference import allowed
@@ -24,19 +25,22 @@ from .posts import Posts
 logger = logging.getLogger(__name__)
 
 LANGUAGE = "language"
+EDGE = 1e-6
 
 
 @dataclass(frozen=True)
 class PostScores:
-    """`scores` and `flags` are [posts, labels]. A post that is left out has NaN for its scores.
+    """Each array is [posts], and the dicts are by label. A post that is left out scores NaN.
 
     `languages` are those whose settings the model used, and `text_languages` those of the texts.
+    `margins` are how far each score's logit lies above its threshold's.
     """
 
     languages: np.ndarray
     text_languages: np.ndarray
-    scores: np.ndarray
-    flags: np.ndarray
+    scores: dict[str, np.ndarray]
+    flags: dict[str, np.ndarray]
+    margins: dict[str, np.ndarray]
     # What a reader should know about them.
     notes: list[str]
 
@@ -61,7 +65,7 @@ def score_posts(posts: Posts, model: LazyModel) -> PostScores:
 
     # A file's scores are rounded, so one on the threshold may lie on either side.
     differs = decisions_at_thresholds(config, scores, used) != flags
-    is_clear = abs(scores - row_thresholds(config, used)) > 1e-5
+    is_clear = abs(scores - (thresholds := row_thresholds(config, used))) > 1e-5
     differs &= is_clear & allowed(config, is_clear)
     if overridden := list(compress(labels, differs.any(axis=0))):
         notes.append(
@@ -80,7 +84,13 @@ def score_posts(posts: Posts, model: LazyModel) -> PostScores:
         )
     for note in notes:
         logger.warning(note)
-    return PostScores(used, named, scores, flags, notes)
+    margins = logit(scores.clip(EDGE, 1 - EDGE))
+    margins -= logit(thresholds.clip(EDGE, 1 - EDGE))
+
+    def by_label(columns: np.ndarray) -> dict[str, np.ndarray]:
+        return dict(zip(labels, columns.T, strict=True))
+
+    return PostScores(used, named, by_label(scores), by_label(flags), by_label(margins), notes)
 
 
 def named_groups(posts: Posts, names: Sequence[str]) -> tuple[dict[str, np.ndarray], bool]:
@@ -106,16 +116,15 @@ def prediction_columns(table: Table, labels: Sequence[str]) -> set[int]:
 
 def _trained_rows(posts: Posts, model: LazyModel) -> TrainedRows:
     def keys() -> np.ndarray:
-        texts = [posts.file.text(cells) for _, cells in posts.rows()]
-        given = np.array([posts.file.language(cells) for _, cells in posts.rows()])
-        return row_keys(texts, np.where(given == IDENTIFY, NO_LANGUAGE, given))
+        given = np.array(posts.languages())
+        return row_keys([*posts.texts()], np.where(given == IDENTIFY, NO_LANGUAGE, given))
 
     return trained_rows(training_record(model.source), model.config.labels, posts.keys, keys)
 
 
 def _predictions(posts: Posts, model: LazyModel) -> Iterator[list[Any]]:
     table = posts.table
-    if column_named(table, "pred_language") is None:
+    if not posts.has_predictions:
         rows = FileLabeller(posts.file, model.loaded, {}, explain=False).rows()
         yield from (added for cells, added in rows if posts.file.text(cells).strip())
         return

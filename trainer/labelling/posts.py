@@ -17,7 +17,7 @@ from modeling_polar.conventions import UNKNOWN, PolarError, name_key
 from modeling_polar.inputs import LABEL_LIST_NAMES
 
 from ..data.checked_file import text_keys
-from ..data.columns import ReadOptions, required_column
+from ..data.columns import ReadOptions, column_named, required_column
 from ..data.date_columns import read_days
 from ..data.label_cells import BLANKS
 from ..data.label_columns import Column
@@ -50,9 +50,12 @@ class Posts:
         self._say_once = cache(logger.info)
         self._whole: tuple[Posts, np.ndarray] | None = None
         self.file = InputFile(table, read_options, language, date_column)
-        self.keys = text_keys(self.file.text(cells) for _, cells in self.rows())
+        self.keys = text_keys(self.texts())
         if not len(self.keys):
             raise PolarError(f"{table.name} has no rows with a text.")
+        self.text_name = table.columns[self.file.text_column].strip()
+        # Whether their scores are to be read from the columns that `predict` wrote.
+        self.has_predictions = column_named(table, "pred_language") is not None
 
     @classmethod
     def open(
@@ -72,6 +75,12 @@ class Posts:
     def rows(self) -> Iterator[Row]:
         return (row for row in self.table.rows() if self.file.text(row[1]).strip())
 
+    def texts(self) -> Iterator[str]:
+        return (self.file.text(cells) for _, cells in self.rows())
+
+    def languages(self) -> list[str]:
+        return [self.file.language(cells) for _, cells in self.rows()]
+
     def only(self, within: np.ndarray) -> Self:
         """Those `within` a mask, read in the same way. Their dates are read with all the others."""
         part = copy(self)
@@ -85,6 +94,9 @@ class Posts:
         wanted = {*numbers}
         return {number: row for number, row in enumerate(self.rows()) if number in wanted}
 
+    def place(self, number: int) -> str:
+        return self.table.place(self.rows_at([number])[number][0])
+
     @cached_property
     def _by_key(self) -> tuple[np.ndarray, np.ndarray]:
         order = np.argsort(self.keys, kind="stable")
@@ -94,6 +106,16 @@ class Posts:
         """The numbers of the posts with this text, in order."""
         order, keys = self._by_key
         return order[np.searchsorted(keys, key) : np.searchsorted(keys, key, side="right")]
+
+    def key(self, number: int) -> str:
+        """A hash of a post's text, and which copy of it this is. It never looks like a number."""
+        key = int(self.keys[number])
+        return f"k{key:016x}-{np.searchsorted(self.copies(key), number) + 1}"
+
+    def with_key(self, key: str) -> int | None:
+        match = re.fullmatch(r"k([0-7][0-9a-f]{15})-([1-9]\d{0,9})", key.strip().lower())
+        copies = self.copies(int(match[1], 16))[int(match[2]) - 1 :] if match else np.zeros(0)
+        return int(copies[0]) if len(copies) else None
 
     def groups(self, name: str) -> tuple[str, np.ndarray]:
         """A column's name as the file spells it, and its values. Their letter case is ignored."""

@@ -9,11 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.checked_file import text_keys
-from ..metrics.intervals import ALPHA, Interval, f1_interval, weighted_share
+from ..metrics.intervals import ALPHA, Interval, f1_interval
 from ..training.members.label_prior import FOLDS
-from .checked_rows import CheckedRows
+from .checked_rows import CheckedRows, Pick
 from .learner import Answers, Learner
-from .taught_rows import Pick
 
 # An F1 is shown from this many positives among the random rows, and a gain is judged from twice it.
 LEAST_POSITIVES = 5
@@ -25,15 +24,13 @@ SMALL_GAIN = 0.05
 class Quality(NamedTuple):
     """From `checked` random rows, of which `positives` have the label. `sentences` say it all.
 
-    The intervals are None while there are too few to tell. `helps` is whether the later half of
-    the answers raised the average precision, and None if that is not clear.
+    `f1` is None while there are too few to tell. `helps` is whether the later half of the
+    answers raised the average precision, and None if that is not clear.
     """
 
     checked: int
     positives: int
     f1: Interval | None
-    precision: Interval | None
-    recall: Interval | None
     helps: bool | None
     sentences: list[str]
 
@@ -43,16 +40,15 @@ def quality(learner: Learner, answers: Answers, picks: Sequence[Pick]) -> dict[s
     features, truth = learner.rows(answers)
     row_of = {post: row for row, post in enumerate(answers)}
     keys = text_keys(learner.vectors.texts[post] for post in answers)
-    drawn = {(post, chance): None for post, chance in picks if chance and post in row_of}
-    posts, chances = [post for post, _ in drawn], [chance for _, chance in drawn]
+    drawn = CheckedRows.of(dict.fromkeys(pick for pick in picks if pick.post in row_of))
     found = {}
     for label, prior, given in zip(learner.labels, learner.priors, truth.T, strict=True):
         usable = np.where(np.isin(keys, text_keys(label.examples)), -1, given)
-        values = {label.name: usable[[row_of[post] for post in posts]]}
-        if (positives := np.sum(values[label.name] == 1)) < LEAST_POSITIVES:
-            found[label.name] = _too_few(int(np.sum(values[label.name] >= 0)), int(positives))
+        drawn.values[label.name] = values = usable[[row_of[post] for post in drawn.posts]]
+        if (positives := np.sum(values == 1)) < LEAST_POSITIVES:
+            found[label.name] = _too_few(int(np.sum(values >= 0)), int(positives))
             continue
-        sample = CheckedRows(posts, chances, values).whole_answers(label.name)
+        sample = drawn.whole_answers(label.name)
         rows = np.array([row_of[post] for post in sample.rows.tolist()])
         folds = np.where(np.isin(keys, keys[rows]), keys % FOLDS, -1)
         scores, flags = prior.out_of_fold(features, given, folds)
@@ -69,16 +65,11 @@ def _too_few(checked: int, positives: int) -> Quality:
         f"It is too early to tell how good this label is. That takes {LEAST_POSITIVES} random "
         f"posts that have it, and {positives} have come up."
     )
-    return Quality(checked, positives, None, None, None, None, [said])
+    return Quality(checked, positives, None, None, [said])
 
 
 def _judged(truth: np.ndarray, flags: np.ndarray, weights: np.ndarray, gain: Interval) -> Quality:
     f1 = f1_interval(truth, flags, weights)
-    shares = (
-        weighted_share(truth[flags], weights[flags]),
-        weighted_share(flags[truth], weights[truth]),
-    )
-    precision, recall = (share.interval() if share else None for share in shares)
     helps = False if gain.high < SMALL_GAIN else True if gain.low > 0 else None
     verdict = {
         True: "More labelling still helps",
@@ -93,7 +84,7 @@ def _judged(truth: np.ndarray, flags: np.ndarray, weights: np.ndarray, gain: Int
     ]
     if truth.sum() < 2 * LEAST_POSITIVES:
         helps, sentences[1] = None, "Those are too few to tell whether more labelling helps."
-    return Quality(len(truth), int(truth.sum()), f1, precision, recall, helps, sentences)
+    return Quality(len(truth), int(truth.sum()), f1, helps, sentences)
 
 
 def _gain(

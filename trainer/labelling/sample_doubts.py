@@ -10,7 +10,7 @@ from scipy.stats import hypergeom, mannwhitneyu
 from modeling_polar.conventions import UNKNOWN
 
 from .checked_rows import CheckedRows
-from .rate_estimator import EDGE, Answers
+from .label_rates import EDGE, Answers
 
 # The chance of a warning about skipped rows when they were skipped at random.
 FALSE_WARNINGS = 0.01

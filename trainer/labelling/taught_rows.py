@@ -3,23 +3,23 @@
 import json
 import logging
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from modeling_polar.conventions import PolarError, name_key
 
 from ..data.agreed_answers import AgreedAnswers
 from ..data.checked_file import (
     DEFINITION,
+    ENCODER,
     EXAMPLES,
-    Chance,
+    VECTORS,
     CheckedFile,
     Label,
     with_stored,
 )
-from .checked_rows import post_numbers, post_place
-from .new_sample import check_not_a_sample
+from .checked_rows import Pick, post_numbers
+from .learner import Learner
+from .new_sample import NewSample, check_not_a_sample
 from .posts import Posts
 
 logger = logging.getLogger(__name__)
@@ -27,13 +27,6 @@ logger = logging.getLogger(__name__)
 HOW_TO_NAME = 'for example: --labels "press=Attacks on journalists or the news media."'
 # A spreadsheet's cell holds 32,767 characters, of which an emoji takes two.
 LONGEST_CELL = 16_000
-
-
-class Pick(NamedTuple):
-    """A row of a checked file. A chosen post has no `chance`."""
-
-    post: int
-    chance: Chance | None = None
 
 
 @dataclass
@@ -44,8 +37,34 @@ class TaughtRows:
     """
 
     labels: list[Label]
-    picks: list[Pick] = field(default_factory=list)
-    answers: dict[int, dict[str, float]] = field(default_factory=dict)
+    picks: list[Pick]
+    answers: dict[int, dict[str, float]]
+
+    def given(self, label: str) -> list[float]:
+        return [answers[label] for answers in self.answers.values() if label in answers]
+
+    def warn_of_answers(self) -> None:
+        """Where the checked files teach nothing, or only half."""
+        for name, _, _ in self.labels if self.picks else ():
+            if not (given := self.given(name)):
+                logger.warning(f"The checked files have no answers for {name} yet.")
+            elif all(given) and len(given) < len(self.picks):
+                logger.warning(
+                    f"The checked files have only 1 and empty cells for {name}. An empty cell "
+                    "teaches nothing, so write 0 where the label does not apply."
+                )
+
+    def next_sample(self, posts: Posts, learner: Learner, size: int) -> NewSample:
+        """The posts that would teach most. None has the text of one of these rows."""
+        rows = learner.fit(self.answers).queue(size, [post for post, _ in self.picks])
+        if not rows:
+            raise PolarError(f"Every text of {posts.table.name} is in a checked file already.")
+        if len(rows) < size:
+            logger.warning(
+                f"Only {len(rows)} different texts are left, so the sample has them all."
+            )
+        names = [label.name for label in self.labels]
+        return NewSample(posts, [*map(Pick, rows)], names, learner_cells(learner))
 
 
 def read_taught(
@@ -57,22 +76,32 @@ def read_taught(
     """The answers for the `taught_labels`."""
     notes = list[str]()
     by_file = [post_numbers(file.latest(), posts, notes) for file in files]
-    agreed = AgreedAnswers(partial(post_place, posts), {n for f in files for n in f.split_posts})
-    found = TaughtRows(taught_labels(files, posts, typed, examples))
-    names = {name_key(label.name): label.name for label in found.labels}
+    labels = taught_labels(files, posts, typed, examples)
+    picks, agreed = gathered(files, by_file, posts, labels)
+    by_label = {label.name: agreed.values(label.name) for label in labels}
+    answers = {
+        post: given
+        for post, _ in picks
+        if (given := {name: of[post] for name, of in by_label.items() if post in of})
+    }
+    for note in notes + agreed.notes():
+        logger.warning(note)
+    return TaughtRows(labels, picks, answers)
+
+
+def gathered(
+    files: Sequence[CheckedFile], by_file: list[list[int | None]], posts: Posts, labels: list[Label]
+) -> tuple[list[Pick], AgreedAnswers]:
+    """The rows that have a post in `by_file`, and their answers for the `labels`."""
+    picks, agreed = [], AgreedAnswers(posts.place, {n for f in files for n in f.split_posts})
+    names = {name_key(label.name): label.name for label in labels}
     for file, numbers in zip(files, by_file, strict=True):
         pairs = zip(numbers, file.chances, strict=True)
-        found.picks += [Pick(post, chance) for post, chance in pairs if post is not None]
+        picks += [Pick(post, chance) for post, chance in pairs if post is not None]
         columns = file.answers([*names.values()], options=posts.read_options).items()
         named = {names[name_key(name)]: values for name, values in columns}
         agreed.add(file.table.name, numbers, file.coders, named)
-    by_label = {name: agreed.values(name) for name in names.values()}
-    for post, _ in found.picks:
-        if given := {name: of[post] for name, of in by_label.items() if post in of}:
-            found.answers[post] = given
-    for note in notes + agreed.notes():
-        logger.warning(note)
-    return found
+    return picks, agreed
 
 
 def taught_labels(
@@ -84,32 +113,33 @@ def taught_labels(
     """
     check_not_a_sample(posts)
     stored = ([*f.label_names, *f.answers([], posts.table, posts.read_options)] for f in files)
-    named = typed_labels(typed or [name for names in stored for name in names])
-    labels = [with_stored(label, files) for label in with_examples(named, examples)]
+    named = _typed_labels(typed or [name for names in stored for name in names], examples)
+    labels = [with_stored(label, files) for label in named]
     _check_labels(labels, posts)
     return labels
 
 
-def typed_labels(typed: Sequence[str]) -> list[Label]:
-    """From `NAME` or `NAME=DESCRIPTION`."""
-    pairs = (item.partition("=") for item in typed)
-    labels = (Label(name.strip(), description.strip()) for name, _, description in pairs)
-    return [*{name_key(label.name): label for label in labels}.values()]
-
-
-def with_examples(labels: Sequence[Label], typed: Sequence[str]) -> list[Label]:
-    """Each of `typed` is `NAME=TEXT`. If there are no `labels`, these name them."""
-    found = {name_key(label.name): label for label in labels}
-    for item in typed:
+def _typed_labels(typed: Sequence[str], examples: Sequence[str]) -> list[Label]:
+    """If no label is `typed`, the `examples` name them."""
+    parts = (map(str.strip, item.partition("=")) for item in typed)
+    found = {name_key(name): Label(name, description) for name, _, description in parts}
+    first = next(iter(found.values())).name if typed else "press"
+    for item in examples:
         name, _, text = map(str.strip, item.partition("="))
-        if not text or (labels and name_key(name) not in found):
+        if not text or (typed and name_key(name) not in found):
             raise PolarError(
                 f"The example {item[:60]!r} is not a label's name, = and a text.\nFor example: "
-                f'--example "{labels[0].name if labels else "press"}=A text that has the label."'
+                f'--example "{first}=A text that has the label."'
             )
         label = found.get(name_key(name), Label(name))
         found[name_key(name)] = label._replace(examples=(*dict.fromkeys([*label.examples, text]),))
     return [*found.values()]
+
+
+def learner_cells(learner: Learner) -> dict[str, str | None]:
+    """Those by which `train` finds the learner's encoder, its vectors and its labels again."""
+    vectors = learner.vectors
+    return {ENCODER: vectors.encoder.name, VECTORS: vectors.name, **label_cells(learner.labels)}
 
 
 def label_cells(labels: Collection[Label]) -> dict[str, str | None]:
@@ -129,7 +159,7 @@ def label_cells(labels: Collection[Label]) -> dict[str, str | None]:
 def _check_labels(labels: Sequence[Label], posts: Posts) -> None:
     if not labels:
         raise PolarError(f"There is no label to teach.\nName one, {HOW_TO_NAME}")
-    text = name_key(posts.table.columns[posts.file.text_column])
+    text = name_key(posts.text_name)
     for label in labels:
         if (key := name_key(label.name)) in ("", text) or key.startswith("sample_"):
             raise PolarError(

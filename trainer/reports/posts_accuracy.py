@@ -1,38 +1,43 @@
 """How well the model's flags and scores agree with the answers that people gave."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import logit
 from sklearn.metrics import precision_recall_curve
 
-from modeling_polar import PolarConfig, PolarError
-from modeling_polar.conventions import UNKNOWN
+from modeling_polar.conventions import UNKNOWN, PolarError
 
 from ..data.checked_file import CHANCE, corpus_chances, label_weights
 from ..data.columns import column_named
 from ..data.licences import benchmarks_among
 from ..data.tables.table import cell_text
 from ..labelling.checked_rows import CheckedRows
-from ..labelling.label_rates import Figures, interval_figures
+from ..labelling.label_rates import Answers, Figures, interval_figures
 from ..labelling.post_scores import PostScores
 from ..labelling.posts import Posts
-from ..labelling.rate_estimator import Answers
 from ..metrics.calibration_error import BINS, calibration_error
 from ..metrics.intervals import weighted_share
 from ..metrics.trained_rows import training_record
-from ..scoring.evaluate import row_thresholds
 from ..scoring.loader import LazyModel
 
 logger = logging.getLogger(__name__)
 
 CURVE_POINTS = 100
-EDGE = 1e-6
 
 
-def own_answers(posts: Posts, labels: Sequence[str]) -> dict[str, Answers]:
-    """Those in the posts' own file. Nobody asked for them, so unreadable ones stop no report."""
+def known_answers(posts: Posts, scored: PostScores, checked: CheckedRows) -> dict[str, Answers]:
+    """Each label's checked rows, or else its answers in the posts' file, if they have scores."""
+    own, found = _own_answers(posts, [*scored.scores]), {}
+    for label, scores in scored.scores.items():
+        answers = checked.whole_answers(label) if label in checked.values else own.get(label)
+        if answers and (usable := ~np.isnan(scores[answers.rows]) & (answers.weights > 0)).any():
+            found[label] = Answers(*(array[usable] for array in answers))
+    return found
+
+
+def _own_answers(posts: Posts, labels: Sequence[str]) -> dict[str, Answers]:
+    """Nobody asked for them, so unreadable ones stop no report."""
     try:
         own, weights = posts.own_labels(labels), None
         if column_named(posts.table, CHANCE) is not None:
@@ -51,40 +56,17 @@ def own_answers(posts: Posts, labels: Sequence[str]) -> dict[str, Answers]:
     return found
 
 
-def known_answers(
-    own: Mapping[str, Answers], scored: PostScores, config: PolarConfig, checked: CheckedRows
-) -> dict[str, Answers]:
-    """Each label's checked rows, or else its `own` answers, if they have scores."""
-    found = {}
-    for column, label in enumerate(config.labels):
-        answers = checked.whole_answers(label) if label in checked.values else own.get(label)
-        if answers is None:
-            continue
-        if (usable := ~np.isnan(scored.scores[answers.rows, column]) & (answers.weights > 0)).any():
-            found[label] = Answers(*(array[usable] for array in answers))
-    return found
-
-
-def margins_of(scored: PostScores, config: PolarConfig) -> np.ndarray:
-    """How far each score's logit lies above its threshold's, as [posts, labels]."""
-    margins = logit(scored.scores.clip(EDGE, 1 - EDGE))
-    margins -= logit(row_thresholds(config, scored.languages).clip(EDGE, 1 - EDGE))
-    return margins
-
-
-def accuracy(
-    answers: Answers | None, scored: PostScores, margins: np.ndarray, column: int
-) -> Figures | None:
+def accuracy(answers: Answers | None, scored: PostScores, label: str) -> Figures | None:
     """Weighted by the rows' chances. None unless some answer is 1, and some other is 0."""
     if answers is None or len(np.unique(answers.values)) < 2:
         return None
     rows, truth, weights = answers.rows, answers.values == 1, answers.weights
-    flags, scores = scored.flags[rows, column], scored.scores[rows, column]
+    flags, scores = scored.flags[label][rows], scored.scores[label][rows]
     precision = weighted_share(truth[flags], weights[flags])
     recall = weighted_share(flags[truth], weights[truth])
     # By margin, so that the model's own decisions are a point on the curve.
     precisions, recalls, _ = precision_recall_curve(
-        truth, margins[rows, column], sample_weight=weights
+        truth, scored.margins[label][rows], sample_weight=weights
     )
     points = np.unique(np.linspace(0, len(recalls) - 2, CURVE_POINTS).astype(int))
     bins = np.minimum(scores * BINS, BINS - 1).astype(int)

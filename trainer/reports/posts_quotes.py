@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,9 @@ import numpy as np
 
 from ..data.columns import SOURCE_FILE, source_column
 from ..data.languages import language_name
-from ..labelling.label_rates import Figures
+from ..labelling.label_rates import Answers, Figures
 from ..labelling.post_scores import PostScores
 from ..labelling.posts import Posts
-from ..labelling.rate_estimator import Answers
 from ..runtime.progress import progress_bar
 from ..scoring.explain import marked, reasons
 from ..scoring.loader import LazyModel
@@ -29,37 +29,36 @@ class Quotes:
     posts: Posts
     model: LazyModel
     scored: PostScores
-    margins: np.ndarray
     count: int
 
     def examples(self, labels: Sequence[str]) -> dict[str, list[Figures]]:
         """For each label, flagged posts from the surest to the least sure. No text comes twice."""
-        columns, flags = [*map(self.model.config.labels.index, labels)], self.scored.flags
-        chosen: list[tuple[int, int]] = []
+        flags, keys, chosen = self.scored.flags, self.posts.keys, list[tuple[int, str]]()
+        flagged = np.any([*flags.values()], axis=0).sum()
         # A rare label has the fewest posts to choose from, so it chooses first.
-        for column in sorted(columns, key=lambda column: flags[:, column].sum()):
-            is_taken = np.isin(self.posts.keys, self.posts.keys[[row for row, _ in chosen]])
-            rows = np.flatnonzero(flags[:, column] & ~is_taken)
-            ranked = self._distinct(rows[np.argsort(-self.margins[rows, column], kind="stable")])
+        for label in sorted(labels, key=lambda label: flags[label].sum()):
+            rows = np.flatnonzero(flags[label] & ~np.isin(keys, keys[[row for row, _ in chosen]]))
+            rows = rows[np.argsort(-self.scored.margins[label][rows], kind="stable")]
+            distinct = rows[np.sort(np.unique(keys[rows], return_index=True)[1])]
             # Few flagged posts are shared out among the labels.
-            most = min(self.count, len(ranked), max(1, flags.any(axis=1).sum() // len(columns)))
-            places = np.linspace(0, len(ranked) - 1, most).astype(int)
-            chosen += [(row, column) for row in ranked[places].tolist()]
+            most = min(self.count, len(distinct), max(1, flagged // len(labels)))
+            places = np.linspace(0, len(distinct) - 1, most).astype(int)
+            chosen += [(row, label) for row in distinct[places].tolist()]
         quoted = self._quoted(chosen)
         return {label: [post for post in quoted if post["label"] == label] for label in labels}
 
     def worst_errors(self, answers: Mapping[str, Answers]) -> dict[str, list[Figures]]:
         """The posts that lie furthest on the wrong side of a threshold, each once."""
-        found = {}
+        flags, margins, found = self.scored.flags, self.scored.margins, {}
         for kind, truth in {"flagged_wrongly": 0, "missed": 1}.items():
-            wrong = []
-            for label, (rows, values, _) in answers.items():
-                column = self.model.config.labels.index(label)
-                rows = rows[(values == truth) & (self.scored.flags[rows, column] != truth)]
-                wrong += [(-abs(self.margins[row, column]), row, column) for row in rows.tolist()]
-            cells: dict[int, tuple[int, int]] = {}
-            for _, row, column in sorted(wrong):
-                cells.setdefault(int(self.posts.keys[row]), (row, column))
+            wrong = [
+                (-abs(margins[label][row]), row, label)
+                for label, (rows, values, _) in answers.items()
+                for row in rows[(values == truth) & (flags[label][rows] != truth)].tolist()
+            ]
+            cells: dict[int, tuple[int, str]] = {}
+            for _, row, label in sorted(wrong, key=itemgetter(0, 1)):
+                cells.setdefault(int(self.posts.keys[row]), (row, label))
             found[kind] = self._quoted([*cells.values()][:ERRORS])
         return found
 
@@ -69,33 +68,27 @@ class Quotes:
         among = "" if source is None else f" of all the files, from {Path(cells[source]).name}"
         return f"{table.unit} {number}{among}"
 
-    def _distinct(self, rows: np.ndarray) -> np.ndarray:
-        return rows[np.sort(np.unique(self.posts.keys[rows], return_index=True)[1])]
-
-    def _quoted(self, cells: list[tuple[int, int]]) -> list[Figures]:
+    def _quoted(self, cells: list[tuple[int, str]]) -> list[Figures]:
         """For each post and label, the text in pieces, cut to the part around its first reason."""
         if not (cells and self.count):
             return []
-        scored, labels = self.scored, self.model.config.labels
-        rows = self.posts.rows_at([row for row, _ in cells])
+        scored, rows = self.scored, self.posts.rows_at([row for row, _ in cells])
         texts = {row: self.posts.file.text(found[1]) for row, found in rows.items()}
-        explained, why = [cell for cell in cells if scored.flags[cell]], {}
-        if explained:
+        why = {}
+        if explained := [(row, label) for row, label in cells if scored.flags[label][row]]:
             with progress_bar("Explaining", len(explained), "posts") as bar:
-                for row, column in explained:
-                    found = reasons(
-                        self.model.loaded, texts[row], scored.languages[row], [labels[column]]
-                    )
-                    why[row] = found[labels[column]]
+                for row, label in explained:
+                    found = reasons(self.model.loaded, texts[row], scored.languages[row], [label])
+                    why[row] = found[label]
                     bar.update()
         return [
             {
                 "place": self._place(*rows[row]),
-                "label": labels[column],
-                "score": float(scored.scores[row, column]),
+                "label": label,
+                "score": float(scored.scores[label][row]),
                 "language": language_name(scored.text_languages[row]),
                 "direction": text_direction(texts[row], scored.text_languages[row]),
                 "pieces": marked(texts[row], why.get(row, []), SHOWN_CHARACTERS),
             }
-            for row, column in cells
+            for row, label in cells
         ]

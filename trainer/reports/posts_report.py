@@ -15,21 +15,19 @@ from ..data.columns import column_named
 from ..data.glossary import WHETHER, glossary_entry
 from ..data.languages import language_name
 from ..data.licences import notice
-from ..labelling.breakdowns import rate_figures
+from ..labelling.breakdowns import Question, rate_figures, read_traits
 from ..labelling.checked_rows import CheckedRows
-from ..labelling.label_rates import Figures, LabelRates
+from ..labelling.label_rates import Count, Figures, LabelRates
 from ..labelling.phrases import distinctive_phrases
 from ..labelling.post_scores import LANGUAGE, PostScores, named_groups, score_posts
 from ..labelling.posts import Posts
-from ..labelling.question import Question, Traits, read_traits
-from ..labelling.rate_estimator import Count, RateEstimator
 from ..labelling.sample_doubts import doubts
 from ..labelling.subset import narrowed, within_reach
 from ..metrics.f1 import WEAK_F1
 from ..runtime.fingerprint import fingerprint
 from ..scoring.added_columns import TEXT_LANGUAGE
 from ..scoring.loader import LazyModel
-from .posts_accuracy import accuracy, known_answers, margins_of, may_be_trained_on, own_answers
+from .posts_accuracy import accuracy, known_answers, may_be_trained_on
 from .posts_methods import methods, scope
 from .posts_quotes import Quotes
 from .posts_summary import summary
@@ -42,21 +40,25 @@ LANGUAGE_GROUPS = LANGUAGE, "pred_language", TEXT_LANGUAGE
 
 
 def report_figures(
-    posts: Posts, model: LazyModel, checked: CheckedRows, asked: Question, examples: int
+    posts: Posts, model: LazyModel, checked: CheckedRows, asked: Question, examples: int = 3
 ) -> Figures:
     """`docs/commands.md` lists them."""
     within, where = within_reach(posts, checked, asked.where)
     posts, checked = narrowed(posts, checked, within)
     (groups, by_language), config = named_groups(posts, asked.by), model.config
     traits = read_traits(posts, asked, groups)
-    own, scored = own_answers(posts, config.labels), score_posts(posts, model)
-    groups |= {LANGUAGE: scored.language_names()} if by_language else {}
+    scored = score_posts(posts, model)
+    scores, language_names = scored.scores, scored.language_names()
+    groups |= {LANGUAGE: language_names} if by_language else {}
     languages = [n for n in groups if column_named(posts.table, n) == posts.file.language_column]
     traits = replace(traits, groups=groups, languages=[*languages, *LANGUAGE_GROUPS])
 
-    scores = dict(zip(config.labels, scored.scores.T, strict=True))
     entries = {label: glossary_entry(config, label) for label in [*scores, *checked.values]}
-    rates = _label_rates(entries, scored, config, checked)
+    counts = {label: Count(scored.flags[label], ~np.isnan(scores[label])) for label in scores}
+    rates = {}
+    for label, entry in entries.items():
+        estimate = checked.estimator(label, scores, len(posts))
+        rates[label] = LabelRates(counts.get(label), estimate, entry["question"] == WHETHER)
     ranked = sorted(rates, key=lambda label: _rank(rates[label]))[:MAX_LABELS]
     shown = [label for label in rates if label in ranked]
     # Beside true rates, differences in the flags of other labels would be read as true too.
@@ -65,23 +67,18 @@ def report_figures(
     }
     figures = rate_figures(rates, traits, broken_down)
 
-    answers, margins = known_answers(own, scored, config, checked), margins_of(scored, config)
-    quotes = Quotes(posts, model, scored, margins, examples)
-    quoted = quotes.examples([label for label in shown if label in scores])
-    flags = {n: scored.flags[:, config.labels.index(n)] for n in shown if n in scores}
-    phrases = _phrases(posts, scored, traits, flags, may_quote=examples > 0)
+    answers, quotes = known_answers(posts, scored, checked), Quotes(posts, model, scored, examples)
+    flags, voices = {n: scored.flags[n] for n in shown if n in scores}, traits.clusters.voices()
+    quoted = quotes.examples([*flags])
+    phrases = distinctive_phrases(posts.texts(), language_names, voices, flags, examples > 0)
+    tops = {label: traits.clusters.concentration(flags[label], traits.weights) for label in flags}
     for label, entry in entries.items():
         entry["definition"] = checked.definitions.get(name_key(label)) or entry["definition"]
-        column = config.labels.index(label) if label in scores else None
         figures["labels"][label] |= entry | {
             "shown": label in shown,
-            "accuracy": None
-            if column is None
-            else accuracy(answers.get(label), scored, margins, column),
+            "accuracy": accuracy(answers.get(label), scored, label),
             "agreement": checked.agreement(label),
-            "concentration": traits.clusters.concentration(flags[label], traits.weights)
-            if label in flags
-            else None,
+            "concentration": tops.get(label),
             "phrases": phrases.get(label, []),
             "examples": quoted.get(label, []),
         }
@@ -115,39 +112,12 @@ def report_figures(
         "summary": summary(figures),
         "scope": scope(figures),
         "methods": methods(figures),
+        "next_command": None,
     }
-
-
-def _label_rates(
-    entries: dict[str, dict[str, str]],
-    scored: PostScores,
-    config: PolarConfig,
-    checked: CheckedRows,
-) -> dict[str, LabelRates]:
-    rates, known = {}, ~np.isnan(scored.scores[:, 0])
-    for label, entry in entries.items():
-        flagged, scores = None, np.full(len(known), np.nan)
-        if label in config.labels:
-            column = config.labels.index(label)
-            flagged, scores = Count(scored.flags[:, column], known), scored.scores[:, column]
-        estimate = (
-            RateEstimator(scores, checked.answers(label)) if label in checked.values else None
-        )
-        rates[label] = LabelRates(flagged, estimate, entry["question"] == WHETHER)
-    return rates
 
 
 def _rank(rates: LabelRates) -> tuple[bool, int]:
     return rates.estimate is None, -int(rates.flagged.values.sum()) if rates.flagged else 0
-
-
-def _phrases(
-    posts: Posts, scored: PostScores, traits: Traits, flags: dict[str, np.ndarray], may_quote: bool
-) -> dict[str, Any]:
-    texts = (posts.file.text(cells) for _, cells in posts.rows())
-    return distinctive_phrases(
-        texts, scored.language_names(), traits.clusters.voices(), flags, may_quote
-    )
 
 
 def _weak_pairs(scored: PostScores, config: PolarConfig) -> list[dict[str, Any]]:
