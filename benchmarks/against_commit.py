@@ -1,4 +1,4 @@
-"""Time `train` and `distill` in turn with this code and with an earlier commit's."""
+"""Time `polar train` in turn with this code and with an earlier commit's."""
 
 import re
 import subprocess
@@ -12,7 +12,6 @@ from measuring import machine, measured
 from samples import shuffled_rows
 
 ROOT = Path(__file__).parents[1]
-PARTS = ("train", "distill")
 POLAR = [sys.executable, "-P", "-c", "import sys, polar_trainer.cli as c; sys.exit(c.main())"]
 
 
@@ -29,7 +28,6 @@ if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("commit", help="it is compared with HEAD")
     parser.add_argument("--data", default="polar", help="a folder, in place of downloading POLAR")
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--log", type=Path, default=Path("against.log"), help="of the last command")
     args = parser.parse_args()
@@ -37,22 +35,15 @@ if __name__ == "__main__":
     with TemporaryDirectory() as folder:
         scratch, rows = Path(folder), shuffled_rows(args.data, "train")
         rows[:3000].to_csv(labelled := scratch / "rows.csv", index=False)
-        rows[3000:3600].to_csv(texts := scratch / "texts.csv", index=False)
         sites = {commit: installed(commit, scratch) for commit in (args.commit, "HEAD")}
-        commands: dict[str, list[object]] = {
-            "train": [labelled],
-            "distill": [texts, "--set", "min_steps=150"],
-        }
-        for name in args.parts:
-            for turn in range(args.rounds):
-                for commit in list(sites)[:: -1 if turn % 2 else 1]:
-                    out, cache = scratch / f"{name}-{commit}", scratch / "cache"
-                    for earlier in out, cache:
-                        rmtree(earlier, ignore_errors=True)
-                    variables = {"PYTHONPATH": str(sites[commit]), "POLAR_CACHE": str(cache)}
-                    run = measured(
-                        [*POLAR, name, *commands[name], "--out", out], args.log, variables
-                    )
-                    score = re.findall(r"acro-F1.*: ([\d.]+)", args.log.read_text())[0]
-                    cost = f"{run['seconds']:.0f} s, {run['peak_gb']:.1f} GB"
-                    print(f"{name}, {commit}: {cost}, macro-F1 {score}")
+        for turn in range(args.rounds):
+            for commit in list(sites)[:: -1 if turn % 2 else 1]:
+                out, cache = scratch / "model", scratch / "cache"
+                for earlier in out, cache:
+                    rmtree(earlier, ignore_errors=True)
+                variables = {"PYTHONPATH": str(sites[commit]), "POLAR_CACHE": str(cache)}
+                run = measured([*POLAR, "train", labelled, "--out", out], args.log, variables)
+                score = re.findall(r"acro-F1.*: ([\d.]+)", args.log.read_text())[0]
+                print(
+                    f"{commit}: {run['seconds']:.0f} s, {run['peak_gb']:.1f} GB, macro-F1 {score}"
+                )

@@ -23,7 +23,6 @@ from modeling_polar import PolarError, PolarModel
 from modeling_polar.inference import predict
 from polar_trainer import PolarTrainer, PolarTrainingArguments, train
 from polar_trainer.data.columns import ReadOptions
-from polar_trainer.recipes.schema import StudentSettings
 from polar_trainer.runtime.device import chosen_device
 from polar_trainer.scoring.explain import reasons
 from polar_trainer.scoring.loader import load_model
@@ -98,9 +97,11 @@ def by_trainer(with_lora: bool, device: str, precision: str) -> np.ndarray:
 
 def by_distilling(device: str, precision: str) -> np.ndarray:
     """A CPU updates only the word embeddings that a batch uses, so theirs is a tiny rate here."""
-    settings = StudentSettings(backbone="encoder", min_steps=20, embedding_learning_rate=1e-9)
+    settings = {"backbone": "encoder", "min_steps": 20, "embedding_learning_rate": 1e-9}
     out = Path(f"student {device} {precision}")
-    distill(posts(), "frozen cpu fp32", out, settings, ReadOptions(), (), precision, device)
+    distill(
+        posts(), "frozen cpu fp32", out, settings, ReadOptions(), (), precision, device, stock=True
+    )
     return scores(load_model(out))
 
 

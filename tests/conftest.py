@@ -110,7 +110,7 @@ def student_dir(backbone, data, model_dir, tmp_path_factory):
     out = tmp_path_factory.mktemp("student")
     settings = "min_steps=300", "layers=1", "learning_rate=0.003", "embedding_learning_rate=0.02"
     arguments = data, "--model", model_dir, "--out", out, "--backbone", backbone, "--set", *settings
-    assert main(["distill", *map(str, arguments)]) == 0
+    assert main(["distill", "--stock", *map(str, arguments)]) == 0
     return out
 
 

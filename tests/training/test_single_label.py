@@ -127,7 +127,7 @@ def test_the_rule_follows_the_model_into_a_student_a_report_and_more_training(
 ):
     texts = write_csv(tmp_path / "texts.csv", tickets(150, seed=2))
     flags = "--out", tmp_path / "student", "--backbone", backbone, "--set", "min_steps=20"
-    assert polar("distill", texts, "--model", single_dir, *flags)[0] == 0
+    assert polar("distill", "--stock", texts, "--model", single_dir, *flags)[0] == 0
     some = [row["text"] for row in tickets(20, seed=3)]
     stock = pipeline("text-classification", str(tmp_path / "student"))(some)
     assert [[r["label"]] for r in stock] == [

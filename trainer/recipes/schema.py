@@ -167,6 +167,7 @@ class Recipe(Settings):
     adapter: str | None = None
     normalize: list[Literal[*STEPS]] = []  # type: ignore[valid-type]
     max_tokens: Annotated[int, Field(ge=8)] = 256
+    vocabulary: Annotated[int, Field(ge=1000)] | None = None
     labels: list[str] = []
     only_rows_with: str | None = None
     not_annotated: dict[str, list[str]] = {}
@@ -204,7 +205,7 @@ class Recipe(Settings):
 
 
 class StudentSettings(Settings):
-    """A student's recipe."""
+    """The recipe of a student with a stock architecture."""
 
     backbone: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     layers: PositiveInt | None = 6

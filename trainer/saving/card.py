@@ -95,7 +95,7 @@ def model_card(
         base_model=encoders if len(encoders) > 1 else next(iter(encoders), None),
         model_name=title,
         # The Hub would show agreement with a teacher as if it were accuracy.
-        eval_results=None if is_student or not report else _results(config, report, split),
+        eval_results=_results(config, report, split) if report and split != "agreement" else None,
         widget=widget(model, [text for text, _ in examples_for(config.labels)]),
     )
     template = Template(

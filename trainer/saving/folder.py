@@ -13,7 +13,7 @@ from transformers.utils import CONFIG_NAME, SAFE_WEIGHTS_NAME
 
 from modeling_polar import PolarConfig, PolarError, PolarModel
 from modeling_polar.encoders import quiet_transformers
-from modeling_polar.hub import REPLACED, base_tensors, weight_deltas
+from modeling_polar.hub import REPLACED, SUMMARY, base_tensors, weight_deltas
 
 from ..metrics.outcomes import HELD_OUT, Outcomes
 from ..runtime.files import atomic_write, flush, writing
@@ -110,13 +110,18 @@ def share_weights(folder: Path) -> None:
 
 
 def _kind_in(folder: Path) -> str | None:
+    config, summary = (_json_fields(folder / name) for name in (CONFIG_NAME, SUMMARY))
+    is_model = config.get("model_type") == PolarConfig.model_type
+    if POLAR_KEY in config or (is_model and "agreement" in summary):
+        return "student"
+    return "model" if is_model else None
+
+
+def _json_fields(file: Path) -> dict[str, Any]:
     try:
-        config = dict(json.loads((folder / "config.json").read_bytes()))
+        return dict(json.loads(file.read_bytes()))
     except (OSError, ValueError, TypeError):
-        return None
-    if config.get("model_type") == PolarConfig.model_type:
-        return "model"
-    return "student" if POLAR_KEY in config else None
+        return {}
 
 
 def save_linked(model: PolarModel, folder: Path, hub_id: str, revision: str) -> None:

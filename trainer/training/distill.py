@@ -1,154 +1,159 @@
-"""Training a small model of a stock architecture to decide as a larger one does."""
+"""Training a small model, the student, to decide as a larger one does."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
-from torch import Tensor
-from transformers import AutoModelForSequenceClassification
+import pandas as pd
+from datasets import Dataset
 
-from modeling_polar import PolarConfig, PolarError
-from modeling_polar.conventions import CHUNK_TEXTS, FORMAT_VERSION, UNKNOWN, located
-from modeling_polar.encoders import encoder_config, load_tokenizer, loading, token_limit
-from modeling_polar.inference import Scorer, ScoringBar, config_decisions
-from modeling_polar.normalization import normalize
+from modeling_polar import PolarConfig, PolarError, PolarModel
+from modeling_polar.conventions import CHUNK_TEXTS, NO_LANGUAGE, UNKNOWN
+from modeling_polar.encoders import encoder_config
+from modeling_polar.inference import Scorer, ScoringBar, predictions
 
 from ..data.columns import ReadOptions
 from ..data.corpus import in_languages, read_corpus
 from ..data.licences import benchmarks_among
 from ..data.sources import DataSource, required_split
+from ..data.training_set import Corpora
 from ..metrics.f1 import score_report
-from ..recipes.schema import StudentSettings
+from ..metrics.outcomes import Outcomes
 from ..runtime.device import chosen_device, release_free_pages
 from ..runtime.files import atomic_write
 from ..runtime.fingerprint import fingerprint
 from ..runtime.progress import progress_bar
+from ..runtime.seals import is_sealed, seal
 from ..saving.folder import WORK, check_output, save_model
-from ..saving.student import MULTI_LABEL, POLAR_KEY, SINGLE_LABEL, Student
+from ..saving.student import Classifier
 from ..scoring.loader import load_model
-from .student_training import train_student
+from .stock_student import stock_settings, stock_student
+from .train_recipe import planned_recipe, train_on_corpus
 
 MIN_TEXTS = 100
-HELD_OUT_SHARE, MAX_HELD_OUT = 0.1, 4000
 
 
 def distill(
     data: DataSource,
     model: str | os.PathLike | None,
     out: Path,
-    plan: StudentSettings,
+    settings: Mapping[str, Any],
     read_options: ReadOptions,
-    languages: Sequence[str],
-    precision: str,
-    device: str,
+    languages: Sequence[str] = (),
+    precision: str = "auto",
+    device: str = "auto",
+    stock: bool = False,
 ) -> dict[str, Any]:
-    """Save a student of `model` in `out`, and return their agreement. `data` needs no labels."""
+    """Save a student of `model` in `out`, and return their agreement. `data` needs no labels.
+
+    `settings` change the recipe `small` or, with `stock`, the `StudentSettings`.
+    """
+    # Any mistake fails before the teacher's long work.
     check_output(out, "student")
-    tables = required_split(data, "train", read_options, languages)
-    target = chosen_device(device)
-    encoder_config(plan.backbone, plan.layers)  # a wrong name fails before the teacher's long work
+    tables, target = required_split(data, "train", read_options, languages), chosen_device(device)
+    plan = stock_settings(settings) if stock else planned_recipe("small", settings)
+    encoder_config(plan.backbone, None)
     teacher = load_model(model, precision, device)
     config, labels = teacher.config, teacher.config.labels
     corpus = in_languages(read_corpus(tables, read_options, expected=labels), languages)
-    distinct = dict(zip(corpus["text"][:], corpus["language"][:], strict=True))
-    texts, codes = list(distinct), np.array(list(distinct.values()))
-    if len(texts) < MIN_TEXTS:
+    codes = dict(zip(corpus["text"][:], corpus["language"][:], strict=True))
+    if len(codes) < MIN_TEXTS:
         raise PolarError(
-            f"{data} has {len(texts)} different texts, and a student needs at least {MIN_TEXTS}.\n"
-            "Give it thousands, if you can. They need no labels."
+            f"{data} has {len(codes)} different texts, and a student needs at least "
+            f"{MIN_TEXTS}.\nGive it thousands, if you can. They need no labels."
         )
-
-    (out / WORK).mkdir(parents=True, exist_ok=True)
-    work = out / WORK / fingerprint(teacher, texts, codes)
-    margins = teacher_margins(teacher, texts, codes, work)
+    work = out / WORK / fingerprint(teacher, [*codes.items()])
+    answers = teacher_answers(teacher, codes, work)
     del teacher
     release_free_pages()
 
-    trained_on = {*config.trained_on, *benchmarks_among(corpus["id"][:], labels)}
-    student = _new_student(config, plan, sorted(trained_on)).to(target)
-    order = np.random.default_rng(plan.seed).permutation(len(texts))
-    held_out, training = np.split(order, [min(MAX_HELD_OUT, int(HELD_OUT_SHARE * len(texts)))])
-    checkpoints = work / f"student-{fingerprint(plan)}"
-    train_student(
-        student, [texts[row] for row in training], margins[training], plan, precision, checkpoints
-    )
-
-    results = student.predict([texts[row] for row in held_out])
-    called = np.array([[label in result["labels"] for label in labels] for result in results])
-    decided = config_decisions(student.config, margins[held_out].sigmoid(), 0.5)
+    config.trained_on = sorted({*config.trained_on, *benchmarks_among(corpus["id"][:], labels)})
+    folder = work / f"student-{fingerprint(plan, precision)}"
+    student: Classifier
+    if stock:
+        student, held_out = stock_student(answers, config, settings, precision, target, folder)
+    else:
+        asked = {"precision": precision} if precision in ("bf16", "fp32") else {}
+        student, held_out = _small_student(answers, config, asked | dict(settings), device, folder)
     summary = {
-        "rows": {"train": len(training), "held_out": len(held_out)},
-        "agreement": _agreement(called, decided, codes[held_out], labels),
+        "rows": {"train": len(answers) - len(held_out.folds), "held_out": len(held_out.folds)},
+        "agreement": _agreement(held_out),
     }
-    save_model(student.cpu(), summary, out)
+    save_model(student, summary, out)
     return summary
 
 
-@torch.no_grad()
-def teacher_margins(teacher: Scorer, texts: list[str], codes: np.ndarray, work: Path) -> Tensor:
-    """[texts, labels]: how far each logit lies above that of its language's threshold.
-
-    A stock model has no thresholds and takes no language. Trained on these, it decides at 0.5.
-    """
-    language_ids = torch.tensor([teacher.config.language_id(code) for code in codes])
-    parts = []
+def teacher_answers(teacher: Scorer, codes: Mapping[str, str], work: Path) -> pd.DataFrame:
+    """The `text`, `language`, `score_` and `pred_` columns. `codes` has each text's language."""
+    texts, labels, parts = list(codes), teacher.config.labels, []
     with ScoringBar(teacher, progress_bar("Scoring with the teacher", len(texts), "texts")) as bar:
         for start in range(0, len(texts), CHUNK_TEXTS):
-            chunk = slice(start, start + CHUNK_TEXTS)
-            file = work / f"teacher-{start}.safetensors"
-            try:
-                logits = load_file(file)["logits"]
-            except (FileNotFoundError, SafetensorError):
-                read = [normalize(text, teacher.config.normalize) for text in texts[chunk]]
-                logits = torch.from_numpy(teacher.window_logits(read, language_ids[chunk].numpy()))
-                with atomic_write(file) as temporary:
-                    save_file({"logits": logits}, temporary)
+            chunk, part = texts[start : start + CHUNK_TEXTS], work / f"teacher-{start}"
+            if not is_sealed(part):
+                known = [None if codes[text] == NO_LANGUAGE else codes[text] for text in chunk]
+                rows = [
+                    {"text": text, "language": answer["language"]}
+                    | {f"score_{label}": answer["scores"][label] for label in labels}
+                    | {f"pred_{label}": int(label in answer["labels"]) for label in labels}
+                    for text, answer in zip(
+                        chunk, predictions(teacher, chunk, known, None), strict=True
+                    )
+                ]
+                with atomic_write(part / "answers.parquet") as file:
+                    pd.DataFrame(rows).to_parquet(file)
+                seal(part)
                 release_free_pages()
-            parts.append(logits)
-            bar.update(len(logits))
-    thresholds = torch.tensor(teacher.config.threshold_table(None))
-    return torch.cat(parts) - thresholds.logit(eps=1e-6)[language_ids]
-
-
-def _new_student(teacher: PolarConfig, plan: StudentSettings, trained_on: list[str]) -> Student:
-    config, tokenizer = encoder_config(plan.backbone, plan.layers), load_tokenizer(plan.backbone)
-    limit = token_limit(config, min(teacher.max_tokens, tokenizer.model_max_length))
-    tokenizer.model_max_length = limit
-    stored: dict[str, Any] = {"max_tokens": limit, "unsupported": teacher.unsupported}
-    stored |= {
-        "implies": teacher.implies,
-        "trained_on": trained_on,
-        "recipe": plan.model_dump(),
-        "format_version": FORMAT_VERSION,
-    }
-    ids = {label: index for index, label in enumerate(teacher.labels)}
-    config.update({"id2label": dict(enumerate(ids)), "label2id": ids, POLAR_KEY: stored})
-    config.problem_type = SINGLE_LABEL if teacher.single_label else MULTI_LABEL
-    torch.manual_seed(plan.seed)
-    name, hub = located(plan.backbone)
-    with loading(plan.backbone, "encoder"):
-        network = AutoModelForSequenceClassification.from_pretrained(
-            name, config=config, dtype=torch.float32, ignore_mismatched_sizes=True, **hub
+            parts.append(pd.read_parquet(part / "answers.parquet"))
+            bar.update(len(chunk))
+    answers = pd.concat(parts, ignore_index=True)
+    if not answers[[f"pred_{label}" for label in labels]].any(axis=None):
+        raise PolarError(
+            "The teacher gives no label to any of these texts, so there is nothing to learn.\n"
+            "Give texts among which its labels occur."
         )
-    return Student(network, tokenizer)
+    return answers
 
 
-def _agreement(
-    called: np.ndarray, decided: np.ndarray, codes: np.ndarray, labels: list[str]
-) -> dict[str, Any]:
+def _small_student(
+    answers: pd.DataFrame,
+    teacher: PolarConfig,
+    settings: Mapping[str, Any],
+    device: str,
+    folder: Path,
+) -> tuple[PolarModel, Outcomes]:
+    """Its encoder learns the teacher's scores, and its n-grams and thresholds the decisions."""
+    with atomic_write(scores := folder.with_name("scores.parquet")) as file:
+        answers.to_parquet(file)
+    inherited = {name: getattr(teacher, name) for name in ("normalize", "implies", "single_label")}
+    taught = {"soft_labels_file": str(scores), "soft_weight": 1}
+    recipe = planned_recipe("small", inherited | taught | dict(settings))
+    decisions = answers[[f"pred_{label}" for label in teacher.labels]].set_axis(
+        teacher.labels, axis=1
+    )
+    rows = answers[["text", "language"]].assign(
+        id="", group="", labels=decisions.to_dict("records")
+    )
+    student = train_on_corpus(
+        Corpora(Dataset.from_pandas(rows)), teacher.labels, recipe, device, folder
+    )
+    config = student.config
+    config.trained_on, config.glossary = teacher.trained_on, teacher.glossary
+    # Its errors were counted against the teacher, and say nothing of the truth.
+    config.unsupported, config.confusion = teacher.unsupported, {}
+    return student, Outcomes.load(folder).out_of_fold()
+
+
+def _agreement(held_out: Outcomes) -> dict[str, Any]:
     """F1 against the teacher's decisions, less the pairs in which neither says yes to any text."""
-    references = decided.astype(int)
+    references, codes = held_out.references.astype(int), held_out.languages
     for code in np.unique(codes):
-        silent = ~(called | decided)[codes == code].any(axis=0)
+        silent = ~(held_out.decisions | (references == 1))[codes == code].any(axis=0)
         references[np.ix_(codes == code, silent)] = UNKNOWN
     if (references == UNKNOWN).all():
         raise PolarError(
-            "The teacher gives no label to any held-out text, so there is nothing to learn.\n"
-            "Give texts among which its labels occur."
+            "The teacher gives no label to any held-out text, so the student cannot be judged.\n"
+            "Give more texts among which its labels occur."
         )
-    return score_report(called, references, codes, labels)
+    return score_report(held_out.decisions, references, codes, held_out.labels)

@@ -207,7 +207,9 @@ def train_on_corpus(
     if out is None and ranks.num_processes > 1:
         raise PolarError("Several processes need a folder that they share.\nGive out.")
     on_encoder = {name: m for name, m in recipe.members.items() if kind_of(m).reads_encoder}
-    start = WarmStart(recipe, saved, on_encoder)
+    learned = [part for part in (corpora.train, corpora.extra) if part]
+    texts = (text for part in learned for text in part["text"][:])
+    start = WarmStart(recipe, saved, on_encoder, texts)
     if "fold" in corpora.train.column_names:
         pairs = zip(corpora.train["text"][:], corpora.train["fold"][:], strict=True)
         start.seen_texts = {text for text, fold in pairs if fold != DEV}
@@ -245,7 +247,7 @@ def train_on_corpus(
         if ranks.is_main_process:
             model, outcomes = assemble(fits, np.column_stack(list(members.values())), context)
             inherited = saved.config.trained_on if saved else []
-            ids = [id_ for part in (corpora.train, corpora.extra) if part for id_ in part["id"][:]]
+            ids = [id_ for part in learned for id_ in part["id"][:]]
             model.config.trained_on = sorted({*inherited, *benchmarks_among(ids, names)})
             summary = summarise(outcomes, both_classes, recipe.single_label)
             summary["rows"] |= {"extra": extra} if extra else {}

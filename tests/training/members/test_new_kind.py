@@ -1,5 +1,6 @@
 """A new kind of member, with its head, from this one file."""
 
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -71,7 +72,8 @@ def test_it_is_trained_blended_saved_and_loaded(fit, data, tmp_path, monkeypatch
     settings |= {"combine": "blend", "epochs": 1, "min_steps": 0}
     with pytest.raises(PolarError, match="head cannot be 'words'"):
         fit(data, tmp_path, **settings)
-    monkeypatch.setitem(MEMBER_KINDS, "words", WordFit)
+    monkeypatch.setitem(sys.modules, "polar_trainer.training.members.words", sys.modules[__name__])
+    monkeypatch.setitem(MEMBER_KINDS, "words", "words:WordFit")
     monkeypatch.setitem(HEADS, "words", WordHead)
 
     model = fit(data, tmp_path, **settings)

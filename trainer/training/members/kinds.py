@@ -4,23 +4,21 @@ A new kind is one module with a subclass of `Fit`, and one line of `MEMBER_KINDS
 `modeling_polar.ensemble.HEADS` can hold its result, it needs one there too.
 """
 
+from pkgutil import resolve_name
 from typing import get_args
 
 from modeling_polar.conventions import PolarError
 
 from ...recipes.schema import MemberSettings, Probe
 from .fit import Fit
-from .lexical import LexicalFit
-from .neural import NeuralFit
-from .probe import ProbeFit
-from .taught import TaughtFit
 
-MEMBER_KINDS: dict[str, type[Fit]] = {
-    "label_network": NeuralFit,
-    "linear": NeuralFit,
-    **dict.fromkeys(get_args(Probe), ProbeFit),
-    "lexical": LexicalFit,
-    "taught": TaughtFit,
+# Each is a module of this folder and a class in it.
+MEMBER_KINDS = {
+    "label_network": "neural:NeuralFit",
+    "linear": "neural:NeuralFit",
+    **dict.fromkeys(get_args(Probe), "probe:ProbeFit"),
+    "lexical": "lexical:LexicalFit",
+    "taught": "taught:TaughtFit",
 }
 
 
@@ -29,4 +27,4 @@ def kind_of(member: MemberSettings) -> type[Fit]:
         raise PolarError(
             f"The recipe's head cannot be {member.head!r}.\nChoose from: {', '.join(MEMBER_KINDS)}"
         )
-    return MEMBER_KINDS[member.kind]
+    return resolve_name(f"{__package__}.{MEMBER_KINDS[member.kind]}")

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from functools import cache
 from typing import Any
@@ -13,10 +13,12 @@ from modeling_polar import PolarError, PolarModel
 from modeling_polar.conventions import located
 from modeling_polar.encoders import UpperLayers, load_encoder, load_tokenizer, loading, token_limit
 from modeling_polar.heads import Head, LexicalHead
+from modeling_polar.normalization import normalize
 
 from ... import ready
 from ...recipes.schema import MemberSettings, Recipe
 from .encoder_tuning import upper_layers
+from .vocabulary import cut_tokenizer, keep_words
 
 logger = logging.getLogger(__name__)
 
@@ -26,9 +28,13 @@ Entry = dict[str, Any]
 
 class WarmStart:
     def __init__(
-        self, recipe: Recipe, saved: PolarModel | None, members: Mapping[str, MemberSettings]
+        self,
+        recipe: Recipe,
+        saved: PolarModel | None,
+        members: Mapping[str, MemberSettings],
+        texts: Iterable[str] = (),
     ) -> None:
-        """`members` are those that read an encoder."""
+        """`members` are those that read an encoder. The `texts` choose a cut vocabulary."""
         self.recipe, self.saved = recipe, saved
         # The training texts that the saved model has learned from.
         self.seen_texts = set[str]()
@@ -38,6 +44,11 @@ class WarmStart:
             self.tokenizers = [*map(load_tokenizer, self.backbones)]
         else:
             self.tokenizers = [saved.tokenizer, *saved.other_tokenizers]
+        self._kept_ids = None
+        if saved is None and recipe.vocabulary and recipe.vocabulary < len(self.tokenizers[0]):
+            read = (normalize(text, recipe.normalize) for text in texts)
+            cut = cut_tokenizer(self.tokenizers[0], read, recipe.vocabulary)
+            self.tokenizers[0], self._kept_ids = cut
         self._pretrained = cache(self._load)
         self._warn_once = cache(logger.warning)
         self._upper = cache(self._split)
@@ -61,11 +72,14 @@ class WarmStart:
         return head.get("tokenizer", 0)
 
     def _load(self, backbone: str | None, layers: int | None) -> PreTrainedModel:
-        """The recipe's adapter belongs to the recipe's backbone."""
+        """The recipe's adapter and vocabulary belong to the recipe's backbone."""
         if backbone is not None:
             return load_encoder(backbone, layers)
         backbone = self.recipe.backbone
-        return with_adapter(load_encoder(backbone, layers), backbone, self.recipe.adapter)
+        encoder = with_adapter(load_encoder(backbone, layers), backbone, self.recipe.adapter)
+        if self._kept_ids:
+            keep_words(encoder, self._kept_ids)
+        return encoder
 
     def _split(self, backbone: str | None, layers: int | None, below: int) -> UpperLayers:
         return upper_layers(self._pretrained(backbone, layers), self._pretrained(backbone, below))
