@@ -7,6 +7,7 @@ import pytest
 from huggingface_hub import ModelCard
 from synthetic import TEXTS, posts, scores, write_csv
 
+from modeling_polar.inference import predictions
 from polar_trainer import PolarTrainer, evaluate
 from polar_trainer.scoring.loader import load_model
 from polar_trainer.training.distill import teacher_answers
@@ -57,7 +58,15 @@ def test_by_default_it_is_a_model_with_its_teachers_languages_and_rules(
 def distill(polar, model_dir, backbone, tmp_path):
     def distill(out, *settings, count=120, stock=False):
         file = write_csv(tmp_path / "texts.csv", [{"text": row["text"]} for row in posts(count)])
-        options = "--backbone", backbone, "--set", "min_steps=12", "checkpoint_steps=5", *settings
+        options = (
+            "--backbone",
+            backbone,
+            "--set",
+            "epochs=1",
+            "min_steps=12",
+            "checkpoint_steps=5",
+            *settings,
+        )
         options = *["--stock"] * stock, *options
         return polar("distill", file, "--model", model_dir, "--out", tmp_path / out, *options)
 
@@ -67,20 +76,22 @@ def distill(polar, model_dir, backbone, tmp_path):
 @pytest.mark.parametrize("stock", [False, True])
 def test_a_stopped_run_goes_on_to_the_same_student(stock, distill, tmp_path, monkeypatch):
     distill = partial(distill, stock=stock)
-    assert distill("unbroken")[0] == 0
     steps, training_step = [], PolarTrainer.training_step
 
-    def stop_at_step_8(*arguments):
+    def counted(*arguments):
         steps.append(1)
         if len(steps) == 8:
             raise KeyboardInterrupt
         return training_step(*arguments)
 
-    monkeypatch.setattr(PolarTrainer, "training_step", stop_at_step_8)
+    monkeypatch.setattr(PolarTrainer, "training_step", counted)
     assert distill("stopped")[0] == 130
-    monkeypatch.delattr("polar_trainer.training.distill.predictions")
+    monkeypatch.setattr("polar_trainer.training.distill.predictions", None)
     assert distill("stopped")[0] == 0
-    assert len(steps) == 8 + 12 - 5
+    with_stop = len(steps)
+    monkeypatch.setattr("polar_trainer.training.distill.predictions", predictions)
+    assert distill("unbroken")[0] == 0
+    assert with_stop == 8 + (len(steps) - with_stop) - 5
     first, second = (scores(load_model(tmp_path / name)) for name in ("unbroken", "stopped"))
     assert first.tolist() == second.tolist()
 

@@ -1,6 +1,7 @@
 """The device that a model runs on, the precision of its products, and its memory."""
 
 import ctypes
+import mmap
 import sys
 
 import torch
@@ -48,3 +49,14 @@ def release_free_pages() -> None:
     """glibc keeps every freed page that lies below a block in use, until it is asked for them."""
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
         libc.malloc_trim(0)
+
+
+def discard(tensor: torch.Tensor) -> None:
+    """Give back a contiguous tensor's pages, after which its values must not be read.
+
+    Weights are mapped from their file, and the pages that were read stay until all are freed.
+    """
+    start = tensor.data_ptr() + -tensor.data_ptr() % mmap.PAGESIZE
+    size = (tensor.data_ptr() + tensor.nbytes - start) // mmap.PAGESIZE * mmap.PAGESIZE
+    if size > 0 and hasattr(mmap, "MADV_DONTNEED"):
+        ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(size), mmap.MADV_DONTNEED)

@@ -16,7 +16,7 @@ from modeling_polar.conventions import POOLED
 from modeling_polar.inference import sigmoid
 from modeling_polar.normalization import normalize
 
-from ..runtime.device import release_free_pages
+from ..runtime.device import discard, release_free_pages
 from ..saving.student import Classifier
 from .bare_tokenizer import write_tokenizer
 from .converted_models import NotConvertibleError
@@ -69,7 +69,9 @@ def _write(
     unblended = []
     for module, inputs in (traceable(model, [text]) for text in unseen):
         unblended.append(module({k: torch.from_numpy(v) for k, v in inputs.items()})[1].numpy())
-    quantize(encoders, ranges, weight_levels)
+    release_free_pages()
+    quantize(encoders, ranges, weight_levels, discard)
+    release_free_pages()
 
     model_graph(model).save(folder / GRAPH, external_data=True)
     write_facts(model, folder, may_pad=False)

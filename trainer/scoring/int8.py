@@ -90,13 +90,15 @@ class Int8Linear(nn.Module):
 
 
 class Int8Embedding(nn.Module):
-    def __init__(self, embedding: nn.Embedding) -> None:
+    def __init__(self, embedding: nn.Embedding, when_read: Callable[[Tensor], None]) -> None:
         super().__init__()
         table = embedding.weight.data
-        self.table, self.scales = torch.empty_like(table, dtype=torch.int8), table[:, :1].clone()
+        self.table = torch.empty_like(table, dtype=torch.int8)
+        self.scales = torch.empty(len(table), 1)
         for start in range(0, len(table), EMBEDDINGS_AT_ONCE):
             rows = slice(start, start + EMBEDDINGS_AT_ONCE)
             self.table[rows], self.scales[rows, 0] = _rounded_rows(table[rows], LEVELS)
+            when_read(table[rows])
 
     def forward(self, input_ids: Tensor) -> Tensor:
         look_up = partial(nn.functional.embedding, input_ids)
@@ -124,13 +126,22 @@ def input_ranges(encoders: list[Any], run: Callable[[], object]) -> dict[nn.Modu
     return ranges
 
 
-def quantize(encoders: list[Any], ranges: dict[nn.Module, InputRange], weight_levels: int) -> None:
-    """Replace the encoders' layers in place. After this they can only be traced."""
+def quantize(
+    encoders: list[Any],
+    ranges: dict[nn.Module, InputRange],
+    weight_levels: int,
+    when_read: Callable[[Tensor], None] = lambda weights: None,
+) -> None:
+    """Replace the encoders' layers in place, one at a time. After this they can only be traced.
+
+    `when_read` is given each part of the old weights once it is no longer needed.
+    """
     for parent, name, layer in list(_children(encoders)):
         if isinstance(layer, nn.Linear) and layer in ranges:
             setattr(parent, name, Int8Linear(layer, ranges[layer], weight_levels))
+            when_read(layer.weight.data)
         elif type(layer) is nn.Embedding and name in ("word_embeddings", "tok_embeddings"):
-            setattr(parent, name, Int8Embedding(layer))
+            setattr(parent, name, Int8Embedding(layer, when_read))
     for module in nn.ModuleList(encoders).modules():
         if isinstance(module, PreTrainedModel):
             module.set_attn_implementation("eager")  # SDPA's export guards against NaN, at a cost

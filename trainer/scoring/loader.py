@@ -166,7 +166,7 @@ def load_ready_model(precision: str = "fp32", device: str = "cpu") -> Any:
 def trainable(model: Any) -> "PolarModel":
     if not hasattr(model, "heads"):
         raise PolarError(
-            "This model is a stock student, which has no heads or thresholds to train or calibrate.\n"
+            "This is a stock student, which has no heads or thresholds to train or calibrate.\n"
             "Do that to its teacher and distill again, or use polar predict --threshold."
         )
     return model

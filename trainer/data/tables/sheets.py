@@ -50,7 +50,10 @@ DATE_FORMATS[timedelta] = "[h]:mm:ss"
 def read_sheets(file: SourceFile) -> list[Candidate]:
     """The sheet that is named, or else each that is visible and not empty."""
     with _workbook(file) as (book, is_xlsx):
-        sheets = {title: book.get_sheet_by_name(title) for title in _titles(book, file)}
+        sheets = {
+            title: book.get_sheet_by_name(title, load_merged_cells=False)
+            for title in _titles(book, file)
+        }
         tables = [
             _sheet_table(file, sheet, title, book.sheet_names, is_xlsx)
             for title, sheet in sheets.items()
