@@ -315,11 +315,16 @@ class LexicalHead(nn.Module):
         first = lexicons.new_tensor([0, *ends[:-1]])[lexicons, None]
         end = lexicons.new_tensor(ends)[lexicons, None]
         last = (end - 1).clamp(min=0)
-        places = torch.minimum(first, last).expand_as(keys)
-        for power in reversed(range(max(self.sizes).bit_length())):
+        offsets, reach = self._search_ranges(keys, lexicons)
+        places = torch.minimum(first + offsets, last)
+        for power in reversed(range(reach.bit_length())):
             further = torch.minimum(places + 2**power, last)
             places = torch.where(_taken(self.keys, further) <= keys, further, places)
         return places, (_taken(self.keys, places) == keys) & (first < end)
+
+    def _search_ranges(self, keys: Tensor, lexicons: Tensor) -> tuple[Tensor, int]:
+        """Where in its lexicon the search for each key starts, and how far on it may lie."""
+        return torch.zeros_like(keys), max(self.sizes)
 
 
 def _taken(table: Tensor, places: Tensor) -> Tensor:

@@ -10,18 +10,22 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from synthetic import posts, scores, write_csv
 from transformers import BertTokenizer
 
 from modeling_polar import PolarError
+from modeling_polar.heads import LexicalHead
 from modeling_polar.inference import InputTemplate, passages, tokenize
+from polar_trainer.runtime.device import discard
 from polar_trainer.scoring import conversion, converted_models, loader, sessions
 from polar_trainer.scoring.bare_tokenizer import BareTokenizer, write_tokenizer
 from polar_trainer.scoring.converted_models import NotConvertibleError
 from polar_trainer.scoring.graph_scorer import GraphScorer
 from polar_trainer.scoring.loader import load_model
+from polar_trainer.scoring.tracing import IndexedLexicalHead
 
 TEXTS = [row["text"] for row in posts(80, seed=7)] + ["", "字 \ud800", "vote " + "the day " * 90]
 TEXTS[0] = "the bus @vote_pray https://feud.org/vote 0123"
@@ -221,3 +225,24 @@ def test_a_damaged_encoder_is_refused_though_the_blend_hides_it(model_dir, tmp_p
 
     with pytest.raises(NotConvertibleError, match="encoder's logits move"):
         conversion.convert(load, tmp_path, weight_levels=1)
+
+
+KEYS = st.integers(-(2**31), 2**31 - 1) | st.integers(-20, 20)
+
+
+@given(st.lists(st.sets(KEYS, max_size=30), min_size=2, max_size=3), st.lists(KEYS, max_size=9))
+def test_the_graphs_index_finds_exactly_the_keys_of_each_lexicon(lexicons, others):
+    head = LexicalHead(1, [*map(len, lexicons), 1])
+    head.keys[:] = torch.tensor([key for keys in (*lexicons, [7]) for key in sorted(keys)])
+    asked = [*head.keys.tolist(), *others]
+    ids = torch.tensor([*range(len(lexicons)), -1])
+    keys = torch.tensor([asked] * len(ids), dtype=torch.int32)
+    places, is_known = IndexedLexicalHead(head)._looked_up(keys, ids)
+    assert is_known.tolist() == [[key in own for key in asked] for own in (*lexicons, [7])]
+    assert torch.equal(head.keys[places[is_known]], keys[is_known])
+
+
+def test_a_discarded_part_of_a_tensor_takes_nothing_of_its_neighbours():
+    weights = torch.ones(30_000)
+    discard(weights[1001:20_001])
+    assert weights[:1001].all() and weights[20_001:].all()

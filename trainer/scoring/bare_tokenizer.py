@@ -53,7 +53,8 @@ class BareTokenizer:
         if is_one := isinstance(texts, str):
             texts, pairs = [texts], pairs and [pairs]
         backend, encodings = self._backend_for(both := [*texts, *(pairs or ())]), []
-        encoded = backend.encode_batch(both, add_special_tokens=False)
+        encode = backend.encode_batch if return_offsets_mapping else backend.encode_batch_fast
+        encoded = encode(both, add_special_tokens=False)
         seconds: list[Any] = encoded[len(texts) :] or [None] * len(texts)
         for first, second in zip(encoded[: len(texts)], seconds, strict=True):
             if max_length is not None:

@@ -22,7 +22,7 @@ from .bare_tokenizer import write_tokenizer
 from .converted_models import NotConvertibleError
 from .graph_scorer import FACTS, GRAPH, TOKENIZER, GraphScorer
 from .int8 import input_ranges, quantize
-from .tracing import model_graph, traceable
+from .tracing import model_graph, pooled_inputs, traceable
 
 logger = logging.getLogger(__name__)
 
@@ -66,8 +66,8 @@ def _write(
     encoders = model.encoder_modules()
     ranges = input_ranges(encoders, lambda: _scores(model, shown))
     expected = _scores(model, unseen)
-    unblended = []
-    for module, inputs in (traceable(model, [text]) for text in unseen):
+    module, unblended = traceable(model), []
+    for inputs in (pooled_inputs(model, [text]) for text in unseen):
         unblended.append(module({k: torch.from_numpy(v) for k, v in inputs.items()})[1].numpy())
     release_free_pages()
     quantize(encoders, ranges, weight_levels, discard)

@@ -19,7 +19,7 @@ from ..runtime.locks import locked
 from ..runtime.seals import is_sealed, seal
 
 # It rises whenever a conversion's result changes.
-CONVERSION_VERSION = 1
+CONVERSION_VERSION = 2
 # In place of a graph: why the model could not be converted.
 REFUSAL = "refusal.txt"
 

@@ -20,7 +20,7 @@ from modeling_polar.inference import (
 from modeling_polar.ngrams import ngram_batches, padded_ngrams
 
 from .bare_tokenizer import BareTokenizer
-from .sessions import core_pool, open_session, tight_batches
+from .sessions import BASE_WIDTH, core_pool, open_session, tight_batches
 
 GRAPH, FACTS, TOKENIZER = "model.onnx", "facts.json", "tokens-{}.json"
 
@@ -48,6 +48,7 @@ class GraphScorer:
         facts = json.loads((folder / FACTS).read_bytes())
         self.folder, self.may_pad = folder, facts["may_pad"]
         self.config: Any = StoredConfig(facts["config"])
+        self._width = max(encoder_widths(facts["config"]), default=0) or BASE_WIDTH
         self.listeners: list[Callable[[int, int], None]] = []
         self._pool = core_pool()
         # It opens while the caller reads its texts and identifies their languages.
@@ -88,9 +89,16 @@ class GraphScorer:
                 listener(len(batch), sum(lengths[row] for row in batch))
             return outputs
 
-        batches = [*(tight_batches(lengths, self.may_pad) if token_ids else ngram_batches(texts))]
+        by_length = tight_batches(lengths, self.may_pad, self._width)
+        batches = [*(by_length if token_ids else ngram_batches(texts))]
         outputs = np.concatenate([*self._pool.map(logits, batches)])
         return outputs[np.argsort(np.concatenate(batches))]
+
+
+def encoder_widths(fields: dict[str, Any]) -> list[int]:
+    """From a `config.json`, which may be a stock model's. A width under another name is 0."""
+    encoders = [encoder["config"] for encoder in fields.get("encoders", [{"config": fields}])]
+    return [encoder.get("hidden_size") or encoder.get("dim", 0) for encoder in encoders]
 
 
 def templates_of(config: Any) -> list[InputTemplate]:

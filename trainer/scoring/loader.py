@@ -21,7 +21,7 @@ from modeling_polar.conventions import PolarError, located
 from .. import ready
 from ..runtime.fingerprint import fingerprint
 from .converted_models import NotConvertibleError, cached_conversion, weight_levels
-from .graph_scorer import GraphScorer, StoredConfig
+from .graph_scorer import GraphScorer, StoredConfig, encoder_widths
 
 if TYPE_CHECKING:
     from modeling_polar import PolarModel
@@ -205,10 +205,9 @@ def _is_cpu(device: str) -> bool:
 
 def _int8_pays(config: dict[str, Any]) -> bool:
     """A graph runs every head, so it would not pay where languages have encoders of their own."""
-    encoders = [encoder["config"] for encoder in config.get("encoders", [{"config": config}])]
-    widths = [encoder.get("hidden_size") or encoder.get("dim", 0) for encoder in encoders]
+    widths = encoder_widths(config)
     has_own_layers = any(
-        "languages" in head and (len(encoders) > 1 or head["settings"].get("upper"))
+        "languages" in head and (len(widths) > 1 or head["settings"].get("upper"))
         for head in config.get("heads", ())
     )
     return min(widths, default=0) >= LEAST_WIDTH and not has_own_layers

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 # Larger batches were slower, as their states outgrow a core's own cache.
-BATCH_TOKENS = 256
+BATCH_TOKENS, BASE_WIDTH = 256, 768
 # Reading the weights once more costs about as much as this many tokens do, so a batch that is
 # still small takes that much padding before it ends.
 MAX_PADDING = 24
@@ -43,14 +43,20 @@ def core_pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(core_count())
 
 
-def tight_batches(lengths: Sequence[int], may_pad: bool) -> Iterator[list[int]]:
-    """Indices of texts of one length, or nearly if `may_pad`. The longest come first."""
+def tight_batches(
+    lengths: Sequence[int], may_pad: bool, width: int = BASE_WIDTH
+) -> Iterator[list[int]]:
+    """Indices of texts of one length, or nearly if `may_pad`. The longest come first.
+
+    An encoder of half the `width` takes twice the tokens at a time.
+    """
+    most = BATCH_TOKENS * max(1, BASE_WIDTH // width)
     batch, longest, padding = list[int](), 0, 0
     for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
         tokens, gap = longest * len(batch), longest - lengths[index]
         padding += gap
         pays = may_pad and tokens < SMALL_BATCH_TOKENS and padding <= MAX_PADDING
-        if batch and (tokens + longest > BATCH_TOKENS or (gap and not pays)):
+        if batch and (tokens + longest > most or (gap and not pays)):
             yield batch
             batch = []
         if not batch:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from modeling_polar import PolarModel
 from modeling_polar.conventions import POOLED
 from modeling_polar.encoders import layer_states, parse_config, side_by_side
-from modeling_polar.heads import TreeHead
+from modeling_polar.heads import LexicalHead, TreeHead
 
 from ..saving.student import Classifier, Student
 from .converted_models import NotConvertibleError
@@ -23,6 +23,24 @@ Inputs = Mapping[str, Tensor]
 # The first with Gelu as one operator.
 OPSET = 20
 TRACED_TEXTS = "one two three four five", "six seven", "eight"
+BUCKETS = 2**14
+
+
+class IndexedLexicalHead(LexicalHead):
+    """Keys are hashes, so a table of where their top bits begin spares most of each search."""
+
+    def __init__(self, head: LexicalHead) -> None:
+        super().__init__(head.bias.shape[1], head.sizes, head.masked)
+        self.load_state_dict(head.state_dict(), assign=True)
+        bounds = torch.arange(BUCKETS + 1) * (2**32 // BUCKETS) - 2**31
+        lexicons = self.keys.long().split(self.sizes)
+        starts = torch.stack([torch.searchsorted(keys, bounds) for keys in lexicons])
+        self.starts, self.reach = starts[:, :-1].flatten().int(), int(starts.diff().max())
+
+    def _search_ranges(self, keys: Tensor, lexicons: Tensor) -> tuple[Tensor, int]:
+        buckets = (keys.long() + 2**31).div(2**32 // BUCKETS, rounding_mode="trunc")
+        places = buckets + lexicons[:, None] % len(self.sizes) * BUCKETS
+        return self.starts.gather(0, places.flatten()).view_as(places), self.reach
 
 
 class EveryHead(nn.Module):
@@ -37,12 +55,11 @@ class EveryHead(nn.Module):
         self.entries, self.state_heads = model.config.heads, model.state_heads
         self.text_heads = model.text_heads
         widths = [parse_config(encoder["config"]).hidden_size for encoder in model.config.encoders]
-        self.heads = nn.ModuleList(
-            TensorTreeHead(head, widths[entry["encoder"]] * (1 + len(head.extra_layers)))
-            if isinstance(head, TreeHead)
-            else head
-            for head, entry in zip(model.heads, self.entries, strict=True)
-        )
+        self.heads = nn.ModuleList()
+        for head, entry in zip(model.heads, self.entries, strict=True):
+            if isinstance(head, TreeHead):
+                head = TensorTreeHead(head, widths[entry["encoder"]] * (1 + len(head.extra_layers)))
+            self.heads.append(IndexedLexicalHead(head) if isinstance(head, LexicalHead) else head)
 
     def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         language_ids = inputs["language_ids"]
@@ -82,15 +99,17 @@ def ngram_logits(head: Any, inputs: Inputs) -> Tensor:
     return head.from_ngrams(keys, counts, inputs["language_ids"])
 
 
-def traceable(model: Classifier, texts: Sequence[str]) -> tuple[nn.Module, dict[str, np.ndarray]]:
-    """The module that is traced, and its inputs for these texts."""
-    module = Applied(student_logits, model) if isinstance(model, Student) else EveryHead(model)
-    return module, graph_inputs(model, texts, np.full(len(texts), POOLED), tokenized(model, texts))
+def traceable(model: Classifier) -> nn.Module:
+    return Applied(student_logits, model) if isinstance(model, Student) else EveryHead(model)
+
+
+def pooled_inputs(model: Classifier, texts: Sequence[str]) -> dict[str, np.ndarray]:
+    return graph_inputs(model, texts, np.full(len(texts), POOLED), tokenized(model, texts))
 
 
 def model_graph(model: Classifier) -> Any:
     """From `graph_inputs` to the model's `logits`, and its `encoder_logits`."""
-    return traced(*traceable(model, TRACED_TEXTS), "logits", "encoder_logits")
+    return traced(traceable(model), pooled_inputs(model, TRACED_TEXTS), "logits", "encoder_logits")
 
 
 def traced(module: nn.Module, example: Mapping[str, np.ndarray], *outputs: str) -> Any:
