@@ -20,11 +20,8 @@ COLUMNS = {
 }
 # Ours, the peer that it is held against, and the work.
 RATIOS = (
-    *(
-        (ours, peer, "label")
-        for ours in ("ready", "student")
-        for peer in ("sorted-pipeline", "onnx-runtime")
-    ),
+    ("ready", "int8-peer", "label"),
+    ("student", "int8-peer", "label"),
     ("tuned", "trainer", "train"),
     ("fast", "setfit", "train"),
 )
@@ -42,7 +39,7 @@ def tables(runs: pd.DataFrame) -> str:
     for ours, peer, work in RATIOS:
         if {ours, peer} <= set(medians.index):
             seconds = medians[f"{work}_seconds"]
-            ratios.append([ours, peer, work, f"{seconds[peer] / seconds[ours]:.1f}"])
+            ratios.append([ours, peer, work, f"{seconds[peer] / seconds[ours]:.2f}"])
     return f"{markdown(grid)}\n{markdown(ratios)}"
 
 

@@ -14,6 +14,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from timeit import timeit
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ import pandas as pd
 XLM_R = "FacebookAI/xlm-roberta-base"
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MAX_TOKENS, BATCH, SETFIT_STEPS = 256, 32, 200
+INT8_BATCHES = 2, 4, 8, 16, 32
 MULTI_LABEL = "multi_label_classification"
 
 # From texts to scores [texts, labels].
@@ -66,28 +68,44 @@ def load_pipeline(folder: Path, by_length: bool) -> Scorer:
     return scores
 
 
-def load_onnx_runtime(folder: Path) -> Scorer:
-    """The pipelines' model in fp32, sorted by length, with neither torch nor transformers."""
+def load_onnx_runtime(folder: Path, graph: str, batch: int, output: str = "logits") -> Scorer:
+    """The pipelines' model, sorted by length, with neither torch nor transformers."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    from onnxruntime import InferenceSession
+    from onnxruntime import InferenceSession, SessionOptions
     from tokenizers import Tokenizer
 
-    session = InferenceSession(folder / "model.onnx", providers=["CPUExecutionProvider"])
+    options = SessionOptions()
+    options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", 0))
+    session = InferenceSession(folder / graph, options, providers=["CPUExecutionProvider"])
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     tokenizer.enable_truncation(MAX_TOKENS)
     pad_id = tokenizer.token_to_id("<pad>")
 
     def scores(texts: list[str]) -> np.ndarray:
         token_ids = [encoding.ids for encoding in tokenizer.encode_batch(texts)]
-        order, logits = np.argsort([len(ids) for ids in token_ids]), []
-        for start in range(0, len(texts), BATCH):
-            rows = [token_ids[row] for row in order[start : start + BATCH]]
+        order, outputs = np.argsort([len(ids) for ids in token_ids]), []
+        for start in range(0, len(texts), batch):
+            rows = [token_ids[row] for row in order[start : start + batch]]
             input_ids = np.array([ids + [pad_id] * (len(rows[-1]) - len(ids)) for ids in rows])
             inputs = {"input_ids": input_ids, "attention_mask": (input_ids != pad_id).astype(int)}
-            logits += session.run(None, inputs)
-        return 1 / (1 + np.exp(-np.concatenate(logits)[np.argsort(order)]))
+            outputs += session.run([output], inputs)
+        values = np.concatenate(outputs)[np.argsort(order)]
+        return 1 / (1 + np.exp(-values)) if output == "logits" else values
 
     return scores
+
+
+def load_int8(folder: Path, output: str = "logits") -> Scorer:
+    return load_onnx_runtime(folder, "int8.onnx", int((folder / "batch").read_text()), output)
+
+
+def choose_batch(file: str, folder: str) -> None:
+    """The batch size at which the int8 peer labels these posts fastest."""
+    texts, seconds = pd.read_csv(file, keep_default_na=False)["text"].tolist(), {}
+    for batch in INT8_BATCHES:
+        scorer = load_onnx_runtime(Path(folder), "int8.onnx", batch)
+        seconds[batch] = timeit(partial(scorer, texts), number=1)
+    Path(folder, "batch").write_text(str(min(seconds, key=seconds.__getitem__)))
 
 
 def train_setfit(texts: list[str], labels: np.ndarray, folder: Path) -> None:
@@ -151,7 +169,8 @@ TRAINERS = {
 LOADERS: dict[str, Callable[[Path], Scorer]] = {
     "pipeline": partial(load_pipeline, by_length=False),
     "sorted-pipeline": partial(load_pipeline, by_length=True),
-    "onnx-runtime": load_onnx_runtime,
+    "onnx-runtime": partial(load_onnx_runtime, graph="model.onnx", batch=BATCH),
+    "int8-peer": load_int8,
     "trainer": partial(load_pipeline, by_length=True),
     "setfit": load_setfit,
     "model2vec": load_model2vec,
@@ -186,6 +205,7 @@ def label(peer: str, file: str, folder: str, out: str) -> None:
 def untrained_xlm_r(folder: str, *labels: str) -> None:
     """For the stock pipelines. It is as slow as a trained one, and its scores mean nothing."""
     import torch
+    from onnxruntime.quantization import quantize_dynamic
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
     (tokenizer := AutoTokenizer.from_pretrained(XLM_R)).save_pretrained(folder)
@@ -195,7 +215,23 @@ def untrained_xlm_r(folder: str, *labels: str) -> None:
     model.save_pretrained(folder)
     example = dict(tokenizer(["One text.", "And another text."], padding=True, return_tensors="pt"))
     shapes = {name: [torch.export.Dim.DYNAMIC] * 2 for name in example}
-    torch.onnx.export(model, (), Path(folder, "model.onnx"), kwargs=example, dynamic_shapes=shapes)
+
+    class WithMeanState(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.model = model
+
+        def forward(self, input_ids: Any, attention_mask: Any) -> tuple[Any, Any]:
+            states = self.model.roberta(input_ids, attention_mask)[0]
+            weights = attention_mask[:, None].float()
+            return self.model.classifier(states), (weights @ states)[:, 0] / weights.sum(-1)
+
+    graph, outputs = Path(folder, "model.onnx"), ["logits", "mean_state"]
+    program: Any = torch.onnx.export(
+        WithMeanState().eval(), kwargs=example, dynamic_shapes=shapes, output_names=outputs
+    )
+    program.save(graph, external_data=True)
+    quantize_dynamic(graph, Path(folder, "int8.onnx"))
     Path(folder, "thresholds.json").write_text(json.dumps(dict.fromkeys(labels, 0.5)))
 
 
@@ -211,6 +247,7 @@ if __name__ == "__main__":
         "train": train,
         "label": label,
         "xlm-r": untrained_xlm_r,
+        "batch": choose_batch,
         "static": static_minilm,
     }
     commands[sys.argv[1]](*sys.argv[2:])

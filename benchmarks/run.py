@@ -4,6 +4,7 @@ Stop it at any time. On the same machine, the same command resumes from there.
 """
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -20,7 +21,7 @@ from polar_trainer.metrics.f1 import score_report
 
 HERE = Path(__file__).parent
 PEERS = ("trainer", "setfit", "model2vec", "tf-idf")
-PIPELINES = ("pipeline", "sorted-pipeline", "onnx-runtime")
+PIPELINES = ("int8-peer", "pipeline", "sorted-pipeline", "onnx-runtime")
 RECIPES = {"fast": "fast", "tuned": HERE / "tuned.yaml"}
 READY = {"ready": list[str]()}
 READY |= {f"ready-{precision}": ["--precision", precision] for precision in ("bf16", "fp32")}
@@ -30,6 +31,8 @@ answers = polar_trainer.load_ready_model("auto").predict(posts := pandas.read_cs
 for label in answers[0]["scores"]:
     posts[f"pred_{label}"] = [int(label in answer["labels"]) for answer in answers]
 posts.to_csv(sys.argv[2], index=False)"""
+# The int8 peer's batch size is chosen on this many dev posts.
+BATCH_POSTS = 1000
 # Their times are comparable only if ours scores as well on dev.
 SCORED_ON_DEV = ("tuned", "trainer")
 
@@ -80,17 +83,21 @@ def prepare(args: Namespace) -> None:
         once("student", [POLAR, "distill", args.data, "--out", args.out / "student"])
 
 
+def variables(args: Namespace, cache: str = "converted") -> dict[str, str]:
+    preloaded = {"LD_PRELOAD": str((args.out / "avx2.so").resolve())} if args.avx2 else {}
+    return {"POLAR_CACHE": str(args.out / cache)} | preloaded
+
+
+def untimed(args: Namespace, script: str, *arguments: object) -> None:
+    command = [sys.executable, HERE / script, *arguments, args.out / "xlm-r"]
+    subprocess.run([*map(str, command)], check=True, env=os.environ | variables(args))
+
+
 def one_round(name: str, truths: dict[str, pd.DataFrame], args: Namespace) -> dict[str, float]:
     for scratch in "model", "cache":
         shutil.rmtree(args.out / scratch, ignore_errors=True)
     # The ready model stays converted from round to round, and no encoder state is kept.
-    environment = {
-        "POLAR_CACHE": str(
-            args.out / ("converted" if "ready" in name or name in READY else "cache")
-        )
-    }
-    if args.avx2:
-        environment["LD_PRELOAD"] = str((args.out / "avx2.so").resolve())
+    environment = variables(args, "converted" if "ready" in name or name in READY else "cache")
 
     def timed(work: str, command: list[object]) -> dict[str, float]:
         run = measured(command, args.out / f"{name}-{work}.log", environment)
@@ -133,6 +140,9 @@ def main(args: Namespace) -> None:
     file = args.out / "runs.jsonl"
     runs = list(map(json.loads, file.read_text().splitlines())) if file.exists() else []
     runs = [run for run in runs if run["setting"] == setting]
+    if "int8-peer" in args.only:
+        truths["dev"][["text"]][:BATCH_POSTS].to_csv(args.out / "some.csv", index=False)
+        untimed(args, "peers.py", "batch", args.out / "some.csv")
     for number in range(args.rounds):
         for name in args.only:
             if sum(run["name"] == name for run in runs) <= number:
@@ -142,6 +152,8 @@ def main(args: Namespace) -> None:
                     print(json.dumps(runs[-1]), file=lines)
 
     print(setting, tables(pd.DataFrame(runs)), sep="\n\n", flush=True)
+    if {"ready", "int8-peer"} <= set(args.only):
+        untimed(args, "engine_limits.py", args.out / f"{args.split}.csv")
     plot(pd.DataFrame(runs), args.out / "speed.png")
 
 
