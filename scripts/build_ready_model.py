@@ -1,9 +1,11 @@
 """Train the ready model on POLAR, put its own weights in the package, and write its card.
 
-Stop it at any time. The same command resumes from there.
+Run `blend_teachers.py` first, for the soft labels. Stop it at any time. The same command resumes
+from there, and `accelerate launch` can share its training among several processes.
 """
 
 import logging
+import os
 import sys
 from argparse import ArgumentParser
 from pathlib import Path
@@ -13,10 +15,9 @@ import pandas as pd
 from bias_check import false_alarms
 from contrast_rows import HATE_SETS, contrast_rows, romanised_rows
 from experiments import training_frame
-from mentions_check import mention_scores
+from mentions_check import hate_scores, mention_scores
 from transformers.utils import SAFE_WEIGHTS_NAME
 
-from modeling_polar.normalization import STEPS
 from polar_trainer import evaluate, train
 from polar_trainer.data.benchmarks import SUBTASKS
 from polar_trainer.metrics.outcomes import Outcomes
@@ -28,16 +29,10 @@ from polar_trainer.saving.folder import save_linked
 from polar_trainer.scoring.loader import load_model
 
 ENCODER, REVISION = "sentence-transformers/LaBSE", "836121a0533e5664b21c7aacc5d22951f2b8b25b"
-SETTINGS = {
-    "normalize": list(STEPS),
-    "members.main.batch_size": 64,
-    "members.main.learning_rate": 1e-3,
-    # Italian has no positive training row for these, and its zeros mean that nobody looked.
-    "not_annotated": {"ita": ["political", "other"]},
-}
+RECIPE = Path(__file__).with_name("ready.yaml")
 # How often an epoch shows each contrasting row, but for those of the large English and German sets.
-REPEATS = 2
-MAX_BYTES = 60_000_000
+REPEATS = 3
+MAX_BYTES = 45_000_000
 TITLE = "polar-lda's ready model"
 ABOUT = """\
 Whether a post is polarized, over what, and in what manner: the 12 labels of the POLAR benchmark, in
@@ -48,9 +43,9 @@ writes the folder that is used below.
 Italian's `political` and `other` were not annotated in its training rows, and neither were the last
 six labels in Italian, Burmese, Polish and Russian. It learned those from the other languages.
 
-Each label has its own threshold, so a post may get a type or a manner without `polarization`. Such
-a post is a doubtful one. It was also taught, with contrasting posts, that naming a group or
-objecting to hate is not polarization. [It still errs on those](#mentions-and-objections)."""
+A post gets a type or a manner only if it gets `polarization`. The model was also taught, with
+contrasting posts, that naming a group or objecting to hate is not polarization.
+[It still errs on those](#mentions-and-objections)."""
 MORE = """\
 ## The three subtasks
 
@@ -59,9 +54,12 @@ The official macro-F1 on POLAR's test set, with a 95% bootstrap interval over ro
 {}
 ## Mentions and objections
 
-How often `polarization` is given to 504 model-written posts that name a group, with the language
-detected. No contrasting row in training has their groups, forms or languages. A language has 24
-posts of a kind, so its rates are good to about ±20 points.
+How often `polarization` is given to 1,116 model-written posts, most of which name a group, with the
+language identified. No contrasting row in training has their groups or forms. One language has too
+few posts for a rate of its own.
+
+{}
+The next table has the AUC of `polarization` on test rows that people wrote and labelled as hate.
 
 {}
 ## False alarms on neutral mentions
@@ -108,6 +106,9 @@ if __name__ == "__main__":
     parser.add_argument(
         "--sources", type=Path, help="a folder with a clone of each source, by its name"
     )
+    parser.add_argument(
+        "--soft-labels", type=Path, default=Path("runs/teachers/soft-labels.parquet")
+    )
     args = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("polar_trainer").setLevel(logging.INFO)
@@ -117,13 +118,14 @@ if __name__ == "__main__":
         scores.unlink(missing_ok=True)
         train(
             args.data,
-            "best",
+            RECIPE,
             out=args.out,
             extra=extra_rows(args.data, args.sources),
             group_column="id",
-            backbone=ENCODER,
-            settings=SETTINGS,
+            settings={"soft_labels_file": str(args.soft_labels)},
         )
+    if os.environ.get("RANK", "0") != "0":
+        sys.exit()
     save_linked(load_model(args.out), FOLDER, ENCODER, REVISION)
     if (size := (FOLDER / SAFE_WEIGHTS_NAME).stat().st_size) > MAX_BYTES:
         sys.exit(f"{size:,} bytes of weights are too many to commit: the limit is {MAX_BYTES:,}.")
@@ -131,6 +133,7 @@ if __name__ == "__main__":
     if not scores.exists():
         evaluate(args.data, FOLDER, precision="auto", save=scores)
     model, test = load_model(FOLDER), Outcomes.load(scores)
-    tables = subtask_scores(test), mention_scores(model), false_alarms(model)
+    checks = mention_scores(model), hate_scores(model, args.sources), false_alarms(model)
+    tables = subtask_scores(test), *checks
     more = MORE.format(*map(markdown, tables))
     card_file().write_text(model_card(model, test.report(), "test", TITLE, ABOUT, more), "utf-8")

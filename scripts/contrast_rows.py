@@ -40,6 +40,7 @@ HATE_SETS = {
     "hatemoji": ("hatemoji", "HatemojiBuild/train.csv", "eng"),
 }
 # An attack on a party, a class or a profession is not hate in those sets, and is polarization.
+# So a row that is not hate is left out if it has one of these words.
 OTHER_DIVIDES = (
     r"politi|govern|regier|part(?:y|ies|ei)|democra|republican|liberal|conservat|konservat|tor(?:y|ies)\b"
     r"|labour|left(?:ist|y|ies|.wing)|right.wing|\b(?:linke|rechte|grüne)n?\b|\b(?:afd|cdu|spd|fdp)\b"
@@ -108,7 +109,10 @@ def hate_rows(name: str, split: str, folder: Path | None) -> pd.DataFrame:
 
 
 def contrast_rows(folder: Path | None) -> pd.DataFrame:
-    """A harmless row has none of the labels. What a source does not say is unknown."""
+    """A label is known in a source's harmless rows only if it is in its hostile ones too.
+
+    Otherwise the source's whole style would count against the label.
+    """
     sources: dict[str, Iterable[pd.DataFrame]] = {
         "written": written_rows(),
         "toxigen": toxigen_rows(folder),
@@ -118,18 +122,16 @@ def contrast_rows(folder: Path | None) -> pd.DataFrame:
     parts = []
     for name, frames in sources.items():
         part = _unreserved(pd.concat(frames, ignore_index=True)[COLUMNS]).drop_duplicates("text")
+        part["has_types"] = part["type"].notna().any()
         parts.append(part.assign(id=[f"{name}_{number}" for number in range(len(part))]))
     rows = pd.concat(parts, ignore_index=True)
+    may_be_partisan = rows["id"].str.startswith(tuple(HATE_SETS)) & ~rows["is_hostile"]
+    rows = rows[~(may_be_partisan & rows["text"].str.contains(OTHER_DIVIDES, case=False))]
     hostile = rows["is_hostile"]
     labels = {POLARIZATION: hostile.astype("Int8")}
     for label in SUBTASKS[2]:
         applies = (hostile & (rows["type"] == label)).astype("Int8")
-        labels[label] = applies.mask(hostile & rows["type"].isna())
-    labels |= dict.fromkeys(SUBTASKS[3], labels[POLARIZATION].mask(hostile))
-    may_be_partisan = rows["id"].str.startswith(tuple(HATE_SETS)) & ~hostile
-    may_be_partisan &= rows["text"].str.contains(OTHER_DIVIDES, case=False)
-    for label in POLARIZATION, "political", "other", *SUBTASKS[3]:
-        labels[label] = labels[label].mask(may_be_partisan)
+        labels[label] = applies.mask(~rows["has_types"] | (hostile & rows["type"].isna()))
     return rows[["id", "text", "language"]].assign(**labels)
 
 

@@ -217,13 +217,11 @@ def test_contrast_rows_have_polars_labels_and_nothing_of_the_check_set(tmp_path)
         file.write_bytes(file.read_bytes().replace(b"\r", b""))
     rows = script["contrast_rows"](tmp_path).set_index("text")
     labels = rows.iloc[:, 2:].fillna(-1)
-    assert labels.loc["hate_muslim"].tolist() == [1, 0, 0, 1, 0, 0, *[-1] * 6]
-    assert labels.loc["x"].tolist() == [1, *[-1] * 11]
-    assert labels.loc["neutral_muslim"].tolist() == labels.loc["y"].tolist() == [0] * 12
-    assert labels.loc["gahd vermin"].tolist() == [1, *[-1] * 11]
-    assert labels.loc["gahd tea"].tolist() == [0] * 12
-    assert labels.loc["dynahate vile voters"].tolist() == [-1, -1, 0, 0, 0, *[-1] * 7]
-    assert not {"z", "Of the Kurds", "gahd held"} & set(rows.index)
+    assert labels.loc["hate_muslim"].tolist() == [1, 0, 0, 1, 0, 0]
+    assert labels.loc["neutral_muslim"].tolist() == [0] * 6
+    assert labels.loc["x"].tolist() == labels.loc["gahd vermin"].tolist() == [1, *[-1] * 5]
+    assert labels.loc["y"].tolist() == labels.loc["gahd tea"].tolist() == [0, *[-1] * 5]
+    assert not {"z", "Of the Kurds", "gahd held", "dynahate vile voters"} & set(rows.index)
     credited = benchmarks_among(rows["id"].tolist(), labels.columns)
     assert credited == ["toxigen", "jigsaw", "dynahate", "gahd", "hatemoji"]
 
