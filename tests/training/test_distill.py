@@ -54,6 +54,14 @@ def test_by_default_it_is_a_model_with_its_teachers_languages_and_rules(
     assert "is not a polar-lda model" in polar("train", data, "--out", out)[2]
 
 
+def test_a_language_with_few_texts_gets_no_settings(polar, model_dir, backbone, tmp_path):
+    rows = [{"text": row["text"], "language": "eng"} for row in posts(120)]
+    file = write_csv(tmp_path / "texts.csv", [*rows, {"text": "pray tea", "language": "hin"}])
+    options = "--out", tmp_path / "out", "--backbone", backbone, "--set", "min_steps=0", "epochs=1"
+    assert polar("distill", file, "--model", model_dir, *options)[0] == 0
+    assert load_model(tmp_path / "out").config.languages == ["eng"]
+
+
 @pytest.fixture
 def distill(polar, model_dir, backbone, tmp_path):
     def distill(out, *settings, count=120, stock=False):

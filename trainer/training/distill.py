@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from datasets import Dataset
 
 from modeling_polar import PolarConfig, PolarError, PolarModel
 from modeling_polar.conventions import CHUNK_TEXTS, NO_LANGUAGE, UNKNOWN
@@ -15,7 +14,7 @@ from modeling_polar.encoders import encoder_config
 from modeling_polar.inference import Scorer, ScoringBar, predictions
 
 from ..data.columns import ReadOptions
-from ..data.corpus import in_languages, read_corpus
+from ..data.corpus import in_languages, new_corpus, read_corpus
 from ..data.licences import benchmarks_among
 from ..data.sources import DataSource, required_split
 from ..data.training_set import Corpora
@@ -29,6 +28,7 @@ from ..runtime.seals import is_sealed, seal
 from ..saving.folder import WORK, check_output, save_model
 from ..saving.student import Classifier
 from ..scoring.loader import load_model
+from .members.lexical import LEAST_LANGUAGE_ROWS
 from .stock_student import stock_settings, stock_student
 from .train_recipe import planned_recipe, train_on_corpus
 
@@ -129,15 +129,14 @@ def _small_student(
     inherited = {name: getattr(teacher, name) for name in ("normalize", "implies", "single_label")}
     taught = {"soft_labels_file": str(scores), "soft_weight": 1}
     recipe = planned_recipe("small", inherited | taught | dict(settings))
-    decisions = answers[[f"pred_{label}" for label in teacher.labels]].set_axis(
-        teacher.labels, axis=1
-    )
-    rows = answers[["text", "language"]].assign(
-        id="", group="", labels=decisions.to_dict("records")
-    )
-    student = train_on_corpus(
-        Corpora(Dataset.from_pandas(rows)), teacher.labels, recipe, device, folder
-    )
+    # In a file of one language, a few posts are always taken for another.
+    sizes = answers.groupby("language")["text"].transform("size")
+    codes = answers["language"].where(sizes >= LEAST_LANGUAGE_ROWS, NO_LANGUAGE)
+    fields = {"text": [*answers["text"]], "language": [*codes]}
+    fields |= {name: [""] * len(answers) for name in ("id", "group")}
+    decisions = {label: answers[f"pred_{label}"].to_numpy() for label in teacher.labels}
+    rows = Corpora(new_corpus(fields, decisions))
+    student = train_on_corpus(rows, teacher.labels, recipe, device, folder)
     config = student.config
     config.trained_on, config.glossary = teacher.trained_on, teacher.glossary
     # Its errors were counted against the teacher, and say nothing of the truth.
