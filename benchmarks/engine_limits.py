@@ -9,6 +9,7 @@ import sys
 from math import prod
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import perf_counter
 from timeit import repeat
 
 import numpy as np
@@ -58,29 +59,27 @@ def product_seconds(texts: list[str]) -> float:
     return per_token * sum(map(len, token_ids)) / best_rate() / core_count()
 
 
-def state_errors(texts: list[str], xlm_r: Path) -> tuple[float, float]:
-    """Of a text's mean state in units of its spread over texts: ours on LaBSE, and the peer's."""
+def compare_states(texts: list[str], xlm_r: Path) -> None:
+    """Ours on LaBSE, as training encodes with it, and the peer's on XLM-R."""
 
-    def error(rounded: np.ndarray, exact: np.ndarray) -> float:
-        return float(np.linalg.norm(rounded - exact) / np.linalg.norm(exact - exact.mean(0)))
+    def error(rounded: np.ndarray, exact: np.ndarray) -> str:
+        return f"{np.linalg.norm(rounded - exact) / np.linalg.norm(exact - exact.mean(0)):.2f}"
 
     name = "sentence-transformers/LaBSE"
     encoder, tokenizer = load_encoder(name), load_tokenizer(name)
-    ids = tokenize(tokenizer, texts, peers.MAX_TOKENS)
+    ids, states = tokenize(tokenizer, texts, peers.MAX_TOKENS), []
     folder = converted_encoder(encoder, fingerprint(encoder), tokenizer, ())
     assert folder, "LaBSE converts"
-    ours = [
-        pooled(way, mean_pool).numpy()
-        for way in (Int8Encoder(folder)(ids), encode(encoder, ids, 0))
-    ]
+    for precision, batches in ("int8", Int8Encoder(folder)(ids)), ("fp32", encode(encoder, ids, 0)):
+        start = perf_counter()
+        states.append(pooled(batches, mean_pool).numpy())
+        print(f"Encoding {len(ids)} posts in {precision} takes {perf_counter() - start:.1f} s.")
     in_fp32 = peers.load_onnx_runtime(xlm_r, "model.onnx", peers.BATCH, "mean_state")
-    return error(*ours), error(peers.load_int8(xlm_r, "mean_state")(texts), in_fp32(texts))
+    theirs = error(peers.load_int8(xlm_r, "mean_state")(texts), in_fp32(texts))
+    print(f"A mean state moves by {error(*states)} of its spread, and the peer's by {theirs}.")
 
 
 if __name__ == "__main__":
     posts = pd.read_csv(sys.argv[1], keep_default_na=False)["text"].tolist()
     print(f"The ready model's int8 products alone need {product_seconds(posts):.1f} s.")
-    errors = state_errors(posts[:COMPARED_POSTS], Path(sys.argv[2]))
-    print(
-        "int8 moves a mean state by {:.2f} of its spread, and the peer's by {:.2f}.".format(*errors)
-    )
+    compare_states(posts[:COMPARED_POSTS], Path(sys.argv[2]))

@@ -51,7 +51,8 @@ CREDITS = {
     "dynahate": Credit(
         r"dynahate_\d+",
         "The weights learned from Dynahate (Vidgen et al., ACL 2021), which its annotators wrote "
-        "and labelled, as prepared by Röttger et al. (EMNLP 2022).",
+        "and labelled, as prepared by Röttger et al. (EMNLP 2022). It is reported to be under "
+        "CC BY 4.0, which we could not confirm from its authors' own files.",
     ),
     "gahd": Credit(
         r"gahd_\d+",
