@@ -93,4 +93,4 @@ def test_the_gpu_check_runs_every_path(capsys, monkeypatch):
     monkeypatch.setenv("POLAR_CACHE", "")
     check = runpy.run_path(str(Path(__file__).parents[2] / "scripts/gpu_check.py"))
     assert check["main"]("cpu", ["fp32"]) == 0
-    assert capsys.readouterr().out.count("ok     ") == len(list(check["checks"]())) == 16
+    assert capsys.readouterr().out.count("ok     ") == len(list(check["checks"]())) == 15

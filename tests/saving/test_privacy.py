@@ -34,7 +34,7 @@ for row, secret in zip(ROWS, [*SECRETS] * 2, strict=False):
 
 def assert_keeps_the_secrets(model):
     guesses = [*SECRETS], [*SECRETS.values()]
-    right, wrong = (model.ngram_logits(texts, np.full(len(texts), -1)) for texts in guesses)
+    right, wrong = (model.heads[-1](t, torch.full([len(t)], -1)).detach().numpy() for t in guesses)
     assert right == pytest.approx(wrong, abs=1e-5)
     telling = np.setdiff1d(*(ngram_counts(texts)[1] for texts in guesses))
     in_plain_rows = ngram_counts([row["text"] for row in posts(80)])[1]
