@@ -18,7 +18,7 @@ COUNTED_TOKENS = 512
 def cut_tokenizer(tokenizer: Any, texts: Iterable[str], size: int) -> tuple[Any, list[int]]:
     """A tokenizer of `size` pieces, and the id that each of them had.
 
-    It keeps every single character, so that any word can still be spelled. Then come the pieces
+    Single characters come first, so that any word can still be spelled. Then come the pieces
     that the texts use most, and then those that were commonest when the encoder was pretrained.
     """
     settings = json.loads(tokenizer.backend_tokenizer.to_str())
