@@ -31,7 +31,7 @@ from polar_trainer.scoring.loader import load_model
 ENCODER, REVISION = "sentence-transformers/LaBSE", "836121a0533e5664b21c7aacc5d22951f2b8b25b"
 RECIPE = Path(__file__).with_name("ready.yaml")
 # How often an epoch shows each contrasting row, but for those of the large English and German sets.
-REPEATS = 3
+REPEATS = 2
 MAX_BYTES = 45_000_000
 TITLE = "polar-lda's ready model"
 ABOUT = """\

@@ -1,4 +1,4 @@
-# The ready model. One fold's scores fit the blend and the thresholds, and then it learns all rows.
+# The ready model. One fold's scores fit the blend and the thresholds, and then it goes on with all rows.
 extends: teachers/labse.yaml
 seed: 0
 normalize:

@@ -7,6 +7,7 @@ from synthetic import MARKERS, TEXTS, posts, scores, write_csv
 
 from modeling_polar import PolarError
 from polar_trainer.metrics.outcomes import Outcomes
+from polar_trainer.training.members import neural
 from polar_trainer.training.members.encoder_fit import EncoderFit
 
 ROWS = pd.DataFrame(posts(200))
@@ -63,3 +64,21 @@ def test_a_refit_learns_every_row_and_keeps_the_folds_thresholds(fit, tmp_path, 
         fit(ROWS, None, options=again)
     further = fit(pd.DataFrame(posts(100, seed=3)), None, options=again | {"extra": ROWS})
     assert further.predict("the pray day", "und")[0]["labels"] == ["religious"]
+
+
+@pytest.mark.parametrize("tuning", [{}, {"tuning": "lora", "frozen_layers": 1}, {"tuning": "full"}])
+def test_a_refit_goes_on_from_the_first_fold(fit, monkeypatch, tuning):
+    settings = {"trained_folds": 1, "learning_rate": 4e-4, "epochs": 2, "min_steps": 0, **tuning}
+    first_fold, train = fit(ROWS, None, **settings), neural.train_to_end
+    epochs = []
+
+    def train_folds_alone(model, args, *others, **named):
+        epochs.append(args.num_train_epochs)
+        if len(named["train_dataset"]) == len(ROWS):
+            args.learning_rate = args.head_learning_rate = 0
+        return train(model, args, *others, **named)
+
+    monkeypatch.setattr(neural, "train_to_end", train_folds_alone)
+    refitted = fit(ROWS, None, refit=True, **settings)
+    assert scores(refitted) == pytest.approx(scores(first_fold), abs=1e-5)
+    assert epochs == [2, 1]

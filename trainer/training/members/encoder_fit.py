@@ -27,6 +27,8 @@ class EncoderFit(Fit):
     scope: Scope
     fold: int
     seed: int
+    # The fit that a refit goes on from.
+    first_fold: Self | None = None
 
     reads_encoder = True
 
@@ -41,7 +43,7 @@ class EncoderFit(Fit):
             digest = context.digest_of(start.encoder({"member": name}, member, 0))
             if upper := start.upper({"member": name}, member, 0):
                 digest += context.digest_of(upper.model)
-        fits = []
+        fits: list[Self] = []
         number = start.tokenizer_number(name, member)
         for scope, chosen in member_scopes(
             member, data, languages[data.language_ids], folds, number
@@ -52,7 +54,8 @@ class EncoderFit(Fit):
                 seed = zlib.crc32(f"{context.recipe.seed} {name} {fold}".encode())
                 fit = cls(name, member, chosen, context, FitFolder(context.work), scope, fold, seed)
                 inputs = digest, member, languages.tolist(), scope, seed, fit.batching_key()
-                fits.append(replace(fit, folder=context.folder(f"{name}-{fold}", *inputs)))
+                fit = replace(fit, folder=context.folder(f"{name}-{fold}", *inputs))
+                fits.append(replace(fit, first_fold=fits[-folds]) if fit.is_refit else fit)
         return fits
 
     @property

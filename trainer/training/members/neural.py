@@ -40,12 +40,16 @@ from .state_cache import CachedStates
 logger = logging.getLogger(__name__)
 
 MAX_TUNING_RATE = 5e-4
+# A refit goes on from a trained head, so it needs fewer epochs.
+REFIT_EPOCH_SHARE = 0.5
 
 
 class Schedule:
     """`language_ids` are those of the training rows. The processes share each step's rows."""
 
-    def __init__(self, member: MemberSettings, language_ids: np.ndarray, processes: int) -> None:
+    def __init__(
+        self, member: MemberSettings, language_ids: np.ndarray, processes: int, share: float = 1
+    ) -> None:
         if (rows := len(language_ids)) < processes:
             raise PolarError(f"{rows} rows are too few for {processes} processes.")
         self.member = member
@@ -56,7 +60,7 @@ class Schedule:
             language_ids, [0] * rows, self.step_size, member.sampling_temperature
         )
         self.steps_per_epoch = len(sampler) // self.step_size
-        self.epochs = max(member.epochs, math.ceil(member.min_steps / self.steps_per_epoch))
+        self.epochs = math.ceil(share * max(member.epochs, member.min_steps / self.steps_per_epoch))
         self.steps = self.epochs * self.steps_per_epoch
 
     def arguments(self, stops_early: bool) -> dict[str, Any]:
@@ -159,14 +163,21 @@ class NeuralFit(EncoderFit):
 
     def _schedule(self, rows: TrainingSet) -> Schedule:
         language_ids = rows.language_ids[self.training_rows(rows)]
-        return Schedule(self.member, language_ids, self.context.ranks.num_processes)
+        share = REFIT_EPOCH_SHARE if self.is_refit else 1
+        return Schedule(self.member, language_ids, self.context.ranks.num_processes, share)
 
     def _head_settings(self) -> dict[str, Any]:
         settings, upper = self.member.head_settings(), self.start_upper
         return settings if upper is None else settings | {"upper": describe_encoder(upper.model)}
 
     def _initial_model(self, rows: TrainingSet) -> PolarModel:
-        member, encoder, device = self.member, self.start_encoder, self.context.ranks.device
+        member, device = self.member, self.context.ranks.device
+        head: Any
+        encoder: Any
+        if self.first_fold is None:
+            head, encoder = self.initial_head(self._head_settings(), rows), self.start_encoder
+        else:
+            _, head, encoder = self.first_fold.parts()[0]
         config = PolarConfig(
             labels=rows.label_names,
             languages=rows.languages,
@@ -174,7 +185,6 @@ class NeuralFit(EncoderFit):
             heads=[{"member": self.name, "encoder": 0, "settings": member.head_settings()}],
             loss=member.loss_settings(class_weights(rows.labels[self.training_rows(rows)])),
         )
-        head = self.initial_head(self._head_settings(), rows)
         if head.upper is not None:
             head.upper.model = tunable(head.upper.model, member, device)
         if member.is_cached:
