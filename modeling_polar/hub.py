@@ -200,7 +200,8 @@ def weight_deltas(tensors: Mapping[str, Tensor], base: Mapping[str, Tensor]) -> 
     """What a linked model, which names its pretrained encoder, must store of `tensors`.
 
     A tensor is stored whole, or not at all if it equals the encoder's, or as the two thin matrices
-    whose product is its difference from the encoder's. LoRA's changes are of that last kind.
+    whose product is its difference from the encoder's. LoRA's changes are of that last kind. The
+    thin matrices are in 16 bits, which rounds only the difference, and not the weight.
     """
     stored: dict[str, Tensor] = {}
     for name, tensor in tensors.items():
@@ -210,7 +211,8 @@ def weight_deltas(tensors: Mapping[str, Tensor], base: Mapping[str, Tensor]) -> 
             left, sizes, right = torch.linalg.svd(tensor - base[name], full_matrices=False)
             kept = sizes > torch.finfo(tensor.dtype).eps * tensor.norm()  # the rest is rounding
             if kept.sum() * sum(tensor.shape) < tensor.numel():
-                stored |= {name + LEFT: (left * sizes)[:, kept], name + RIGHT: right[kept]}
+                stored[name + LEFT] = (left * sizes)[:, kept].half()
+                stored[name + RIGHT] = right[kept].half()
                 continue
         stored[name] = tensor
     return {name: tensor.contiguous() for name, tensor in stored.items()}
@@ -221,7 +223,8 @@ def apply_deltas(stored: Mapping[str, Tensor], base: Mapping[str, Tensor]) -> di
     tensors, seen = dict(stored), set()
     for name, tensor in base.items():
         if name + LEFT in tensors:
-            tensors[name] = tensor + tensors.pop(name + LEFT) @ tensors.pop(name + RIGHT)
+            left, right = (tensors.pop(name + side).float() for side in (LEFT, RIGHT))
+            tensors[name] = tensor + left @ right
         elif name not in tensors:
             tensors[name] = tensor.clone() if tensor.data_ptr() in seen else tensor
             seen.add(tensor.data_ptr())
