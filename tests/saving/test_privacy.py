@@ -14,8 +14,9 @@ from transformers import AutoTokenizer
 from modeling_polar import PolarModel
 from modeling_polar.conventions import name_key
 from modeling_polar.ngrams import mask, ngram_counts
-from polar_trainer import PolarClassifier, PolarTrainer, PolarTrainingArguments, ready, train
+from polar_trainer import PolarClassifier, PolarTrainer, PolarTrainingArguments, train
 from polar_trainer.scoring.loader import load_model
+from polar_trainer.training.members import warm_start
 
 ALONE = {"members": {"characters": {"lexical": True}}}
 BRIEF = {"epochs": 1, "min_steps": 0}
@@ -95,7 +96,7 @@ def test_unmasked_ngrams_are_not_handed_on_unless_they_are_the_ready_models(tmp_
     assert_keeps_the_secrets(further := train(data, from_model=older))
     assert further.config.masks_ngrams
     (older / "held-out.safetensors").unlink()  # as the ready model has none
-    monkeypatch.setattr(ready, "FOLDER", older)
+    monkeypatch.setattr(warm_start, "PUBLIC_NGRAMS", len(load_model(older).heads[-1].keys))
     assert np.isin(number, train(data, from_model=older).heads[-1].keys).all()
 
 

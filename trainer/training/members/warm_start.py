@@ -1,6 +1,5 @@
 """What members start from: a pretrained encoder, or a saved model that is trained further."""
 
-import json
 import logging
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
@@ -15,7 +14,6 @@ from modeling_polar.encoders import UpperLayers, load_encoder, load_tokenizer, l
 from modeling_polar.heads import Head, LexicalHead
 from modeling_polar.normalization import normalize
 
-from ... import ready
 from ...recipes.schema import MemberSettings, Recipe
 from .encoder_tuning import upper_layers
 from .vocabulary import cut_tokenizer, keep_words
@@ -24,6 +22,8 @@ logger = logging.getLogger(__name__)
 
 # A head as a config lists it.
 Entry = dict[str, Any]
+# A stored model with this many unmasked n-grams has those of the ready model 2, which are public.
+PUBLIC_NGRAMS = 1_104_070
 
 
 class WarmStart:
@@ -122,7 +122,7 @@ class WarmStart:
         heads = zip(self.saved.config.heads, self.saved.heads, strict=True)
         named = (head for entry, head in heads if entry["member"] == name)
         head = next((head for head in named if isinstance(head, LexicalHead)), None)
-        if head is None or head.masked or _is_public(head):
+        if head is None or head.masked or sum(head.sizes) == PUBLIC_NGRAMS:
             return head
         logger.warning(
             f"The saved n-grams of {name} may hold phone numbers and addresses, so they are fitted "
@@ -154,12 +154,6 @@ class WarmStart:
             "head on the saved encoder."
         )
         return None
-
-
-def _is_public(head: LexicalHead) -> bool:
-    """Whether it has the ready model's n-grams, which everyone has. Their counts tell."""
-    heads = json.loads((ready.FOLDER / "config.json").read_bytes())["heads"]
-    return any(entry["settings"].get("sizes") == head.sizes for entry in heads)
 
 
 def _counterpart(saved: PolarModel, entry: Entry, fold: int) -> int:
