@@ -51,8 +51,8 @@ CREDITS = {
     "dynahate": Credit(
         r"dynahate_\d+",
         "The weights learned from Dynahate (Vidgen et al., ACL 2021), which its annotators wrote "
-        "and labelled, as prepared by Röttger et al. (EMNLP 2022). It is reported to be under "
-        "CC BY 4.0, which we could not confirm from its authors' own files.",
+        "and labelled, as prepared by Röttger et al. (EMNLP 2022). Its repository has no licence "
+        "file, and its first author has stated there that the licence is MIT.",
     ),
     "gahd": Credit(
         r"gahd_\d+",
