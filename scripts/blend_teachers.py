@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from experiments import training_frame
+from experiments import split_frame
 
 from modeling_polar import PolarConfig
 from polar_trainer import train
@@ -65,7 +65,7 @@ if __name__ == "__main__":
     parser.add_argument("--out", type=Path, default=Path("runs/teachers"))
     args = parser.parse_args()
 
-    frame = training_frame(args.data)
+    frame = split_frame(args.data, "train")
     held_out = ngram_outcomes(frame, args.out / "ngrams")
     every = {"n-grams": held_out.scores, **teacher_scores(frame["id"], held_out.labels)}
     results = {name: blended({name: scores}, held_out) for name, scores in every.items()}

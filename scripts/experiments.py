@@ -76,9 +76,9 @@ def run_all(experiments: Iterable[Experiment], args: Namespace) -> list[Outcomes
     return [Outcomes.load(file) for file in files]
 
 
-def training_frame(data: str) -> pd.DataFrame:
-    """The training rows' `id`, `text` and `language`, and each label, which is NaN if unknown."""
-    corpus = read_corpus(required_split(data, "train", ReadOptions()), ReadOptions())
+def split_frame(data: str, split: str) -> pd.DataFrame:
+    """The rows' `id`, `text` and `language`, and each label, which is NaN if unknown."""
+    corpus = read_corpus(required_split(data, split, ReadOptions()), ReadOptions())
     rows = pd.DataFrame({name: corpus[name][:] for name in ("id", "text", "language")})
     labels = label_matrix(corpus, names := label_names(corpus))
     rows[names] = np.where(labels == UNKNOWN, np.nan, labels)
@@ -88,7 +88,7 @@ def training_frame(data: str) -> pd.DataFrame:
 def on_sample(args: Namespace) -> Namespace:
     """With `data` cut to `rows` training rows of each language."""
     if not (file := args.out / f"sample-{args.rows}.parquet").exists():
-        rows = training_frame(args.data).sample(frac=1, random_state=0)
+        rows = split_frame(args.data, "train").sample(frac=1, random_state=0)
         with atomic_write(file) as temporary:
             rows.groupby("language").head(args.rows).to_parquet(temporary)
     return Namespace(**vars(args) | {"data": str(file)})

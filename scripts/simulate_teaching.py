@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from experiments import main, training_frame
+from experiments import main, split_frame
 from matplotlib.figure import Figure
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
@@ -147,7 +147,7 @@ class Trial:
 
 @cache
 def _frame(data: str) -> pd.DataFrame:
-    return training_frame(data).drop_duplicates("text")
+    return split_frame(data, "train").drop_duplicates("text")
 
 
 def _file(data: str, language: str) -> pd.DataFrame:

@@ -14,13 +14,13 @@ from polar_trainer.data.benchmarks import POLAR_LANGUAGES, SUBTASKS
 WEIGHTS = ready.FOLDER / "model.safetensors"
 
 
-def test_it_has_all_of_polar_on_one_pinned_encoder_within_60_mb():
+def test_it_has_all_of_polar_on_one_pinned_encoder_within_45_mb():
     config = PolarConfig.from_pretrained(ready.FOLDER)
     assert config.labels == [label for labels in SUBTASKS.values() for label in labels]
     assert config.languages == list(POLAR_LANGUAGES)
     assert sum("encoder" in head for head in config.heads) == len(config.encoders) == 1
     assert len(config.base["revision"]) == 40
-    assert WEIGHTS.stat().st_size <= 60_000_000
+    assert WEIGHTS.stat().st_size <= 45_000_000
 
 
 def test_its_weights_fit_the_code_of_this_release():
@@ -58,7 +58,7 @@ def test_it_is_the_default_and_its_first_use_names_its_licence(stand_in, polar, 
 
 
 def test_its_version_is_named_and_belongs_to_these_weights(stand_in, polar, tmp_path):
-    digests = {1: "a0fc6373ea1a", 2: "8dc2a79cfee1"}
+    digests = {1: "a0fc6373ea1a", 2: "8dc2a79cfee1", 3: "ccd924b0e08b"}
     assert hashlib.sha256(WEIGHTS.read_bytes()).hexdigest()[:12] == digests[ready.VERSION]
     assert f"(ready model {ready.VERSION})" in polar("--version")[1]
     polar("report", write_csv(tmp_path / "posts.csv", posts(5)), "--out", tmp_path / "report.html")

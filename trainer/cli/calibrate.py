@@ -11,7 +11,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("data", metavar="DATA", help="a few hundred labelled rows: a file, or a folder's dev split")
     add("more_files", type=Path, nargs="*", default=[], metavar="FILE", help="such as each coder's")
-    add("--model", metavar="DIR|HUB_ID", help="default: the ready model")
+    add("--model", metavar="DIR|HUB_ID", help="or small (default: the ready model)")
     add("--out", type=Path, required=True, metavar="DIR", help="the folder for the calibrated copy")
     goal = parser.add_mutually_exclusive_group().add_argument
     goal(

@@ -10,7 +10,7 @@ from . import options
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--onnx", action="store_true", required=True, help="export to ONNX, the only format")
-    add("--model", metavar="DIR|HUB_ID", help="default: the ready model")
+    add("--model", metavar="DIR|HUB_ID", help="or small (default: the ready model)")
     add("--out", type=Path, default=Path("onnx"), metavar="DIR", help="default: onnx")
     add("--data", metavar="DATA", help="compare on this file or test split, not on a few examples")
     options.add_read_options(parser)

@@ -29,7 +29,7 @@ def files(args: Namespace) -> list[Path]:
 
 
 def add_model(parser: ArgumentParser, precision: str = "auto") -> None:
-    parser.add_argument("--model", metavar="DIR|HUB_ID", help="default: the ready model")
+    parser.add_argument("--model", metavar="DIR|HUB_ID", help="or small (default: the ready model)")
     parser.add_argument(
         "--precision",
         metavar="auto|int8|bf16|fp32",

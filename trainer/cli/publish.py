@@ -12,7 +12,7 @@ from . import options
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", nargs="?", metavar="DIR", help="or a Hub id (default: the ready model)")
+    add("model", nargs="?", metavar="DIR", help="or a Hub id, or small (default: the ready model)")
     add("repo_id", metavar="REPO_ID", help="such as you/your-model; it is created if need be")
     add("--private", action="store_true", help="refused if the repository exists and is public")
     add("--revision", metavar="BRANCH", help="it is created if need be (default: main)")

@@ -157,7 +157,7 @@ def _choose_for_training(
     if args.size < 1:
         raise PolarError("A sample's size is 1 or more.")
     config = (model := LazyModel(args.model, args.precision, args.device)).config
-    is_unnamed = args.model and not (args.labels or args.example or checked)
+    is_unnamed = not (model.packaged or args.labels or args.example or checked)
     taught = read_taught(checked, posts, config.labels if is_unnamed else args.labels, args.example)
     taught.labels = [
         label._replace(

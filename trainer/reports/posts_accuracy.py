@@ -94,7 +94,7 @@ def may_be_trained_on(posts: Posts, model: LazyModel, has_answers: bool) -> list
     record = training_record(model.source)
     if not has_answers or (record is not None and record.text_keys is not None):
         return []
-    if model.source is None:
+    if model.packaged:
         column = column_named(posts.table, "id")
         ids = [] if column is None else [cell_text(cells[column]) for _, cells in posts.rows()]
         if not {*benchmarks_among(ids, model.config.labels)} & {*model.config.trained_on}:

@@ -33,7 +33,7 @@ class BatchLabeller:
     arguments, so it pickles small. Each process loads the model once, at its first batch.
 
     Args:
-        model: A folder, a Hub id, or None for the ready model.
+        model: A folder, a Hub id, `"small"`, or None for the ready model.
         text_column: By default `text`, or a platform's own columns. Content plays no part, since
             it could lead two batches to two columns.
         language_column: By default, found by its name.

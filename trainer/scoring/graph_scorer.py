@@ -19,6 +19,7 @@ from modeling_polar.inference import (
 )
 from modeling_polar.ngrams import ngram_batches, padded_ngrams
 
+from ..runtime.fingerprint import fingerprint
 from .bare_tokenizer import BareTokenizer
 from .sessions import BASE_WIDTH, core_pool, open_session, tight_batches
 
@@ -44,15 +45,16 @@ class GraphScorer:
     # In logits. Most differences between two texts that are below this come from int8.
     rounding_error = 0.1
 
-    def __init__(self, folder: Path) -> None:
-        facts = json.loads((folder / FACTS).read_bytes())
+    def __init__(self, folder: Path, graph: Path | None = None) -> None:
+        facts = json.loads(stored := (folder / FACTS).read_bytes())
+        self._identity = fingerprint(folder.name, stored)
         self.folder, self.may_pad = folder, facts["may_pad"]
         self.config: Any = StoredConfig(facts["config"])
         self._width = max(encoder_widths(facts["config"]), default=0) or BASE_WIDTH
         self.listeners: list[Callable[[int, int], None]] = []
         self._pool = core_pool()
         # It opens while the caller reads its texts and identifies their languages.
-        self._session: Any = self._pool.submit(open_session, folder / GRAPH)
+        self._session: Any = self._pool.submit(open_session, graph or folder / GRAPH)
         tokenizers: list[Any] = [
             BareTokenizer(folder / TOKENIZER.format(number), **settings)
             for number, settings in enumerate(facts["tokenizers"])
@@ -60,8 +62,8 @@ class GraphScorer:
         self.tokenizer, *self.other_tokenizers = tokenizers
 
     def __repr__(self) -> str:
-        """The folder is named for the model, so this is what its `fingerprint` is taken from."""
-        return f"GraphScorer({self.folder.name})"
+        """Its `fingerprint` is taken from this. A folder in the cache is named for its model."""
+        return f"GraphScorer({self._identity})"
 
     def predict(
         self, texts: Any, language: Languages = None, threshold: Threshold = None, **columns: str

@@ -1,4 +1,4 @@
-"""The one loader of models: the ready one, a trained one or a student, in int8 or in PyTorch.
+"""The one loader of models: a ready one, a trained one or a student, in int8 or in PyTorch.
 
 This package's code runs them, never the code that came with them. PyTorch is imported only when it
 is needed, so that the int8 engine starts without it.
@@ -14,7 +14,7 @@ from copy import deepcopy
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from modeling_polar.conventions import PolarError, located
 
@@ -37,15 +37,16 @@ GPU_DRIVERS = "/dev/nvidiactl", "/dev/kfd", "/dev/dxg"
 class LazyModel:
     """A model whose config is read at once, and whose weights are `loaded` on first use.
 
-    `source` is a folder, a Hub id, a model in memory, which is copied, or None for the ready model.
-    With `single_label`, even a multi-label model gives each text exactly one label.
+    `source` is a folder, a Hub id, a model in memory, which is copied, `"small"`, or None for the
+    ready model. With `single_label`, even a multi-label model gives each text exactly one label.
     """
 
     def __init__(
         self, source: Any, precision: str = "auto", device: str = "auto", single_label: bool = False
     ) -> None:
         self.source, self.precision, self.device = source, precision, device
-        self.single_label, self.path = single_label, ready.FOLDER if source is None else source
+        self.single_label, self.packaged = single_label, ready.folder_of(source)
+        self.path = self.packaged or source
         self.is_saved, on_cpu = isinstance(self.path, str | os.PathLike), _is_cpu(device)
         if precision not in PRECISIONS:
             choices = ", ".join(PRECISIONS)
@@ -67,14 +68,15 @@ class LazyModel:
 
     @property
     def name(self) -> str:
-        if self.source is None:
-            return f"polar-lda's ready model, version {ready.VERSION}"
+        if self.packaged:
+            kind = "small" if self.packaged == ready.SMALL else "ready"
+            return f"polar-lda's {kind} model, version {ready.VERSION}"
         return f"the model {Path(self.source).resolve().name}"
 
     @cached_property
     def loaded(self) -> Any:
         """A `Scorer` with `predict`."""
-        if self.source is None:
+        if self.packaged:
             ready.announce()
         model = (self._in_int8 and self._converted()) or self._on_device()
         model.config.single_label |= self.single_label
@@ -86,6 +88,8 @@ class LazyModel:
 
             convert(self._in_torch, folder, weight_levels())
 
+        if self.packaged == ready.SMALL:
+            return GraphScorer(ready.SMALL, ready.SMALL_GRAPH)
         try:
             return GraphScorer(cached_conversion(self.identity, write))
         except (NotConvertibleError, OSError) as error:
@@ -113,11 +117,24 @@ class LazyModel:
             raise PolarError(
                 f"The model is a {kind}.\nGive a PolarModel, its folder or its Hub id."
             )
-        from modeling_polar import PolarModel
-        from modeling_polar.encoders import loading
+        if not self.packaged:
+            return self._from_files()
         from modeling_polar.hub import CARD, NOTICE
 
         from ..data.licences import notice
+        from ..ready.unpacking import unpacked
+
+        if base := self.fields.get("base"):
+            ready.announce_download(base)
+        model = unpacked(ready.SMALL) if self.packaged == ready.SMALL else self._from_files()
+        card = ready.card_file(self.packaged).read_text("utf-8")
+        model.documents = {CARD: card, NOTICE: f"{notice(model.config.trained_on)}\n"}
+        return model
+
+    def _from_files(self) -> Any:
+        from modeling_polar import PolarModel
+        from modeling_polar.encoders import loading
+
         from ..saving.student import Student, is_student
 
         loader = Student if is_student(self.fields) else PolarModel
@@ -133,7 +150,7 @@ class LazyModel:
         try:
             with loading(self.path, "model"):
                 name, hub = located(self.path)
-                model = loader.from_pretrained(name, dtype="float32", **hub)
+                return loader.from_pretrained(name, dtype="float32", **hub)
         except RuntimeError as error:  # as transformers and torch raise for a tensor's shape
             if not re.search(r"mismatch|size of tensor", str(error)):
                 raise
@@ -141,10 +158,6 @@ class LazyModel:
                 f"The weights of {self.path} do not match its config: they have other shapes, as "
                 "another model's would.\nCopy or download the model again."
             ) from None
-        if self.source is None:
-            card, credit = ready.card_file().read_text("utf-8"), notice(model.config.trained_on)
-            model.documents = {CARD: card, NOTICE: f"{credit}\n"}
-        return model
 
 
 def load_model(
@@ -158,9 +171,13 @@ def load_model(
     return LazyModel(model, precision, device, single_label).loaded
 
 
-def load_ready_model(precision: str = "fp32", device: str = "cpu") -> Any:
-    """`load_model` for the model that comes with the package, which is for non-commercial use."""
-    return load_model(None, precision, device)
+def load_ready_model(
+    name: Literal["ready", "small"] = "ready", precision: str = "fp32", device: str = "cpu"
+) -> Any:
+    """`load_model` for a model that comes with the package. Both are for non-commercial use."""
+    if name not in ("ready", "small"):
+        raise PolarError(f"There is no ready model {name!r}.\nChoose from: ready, small")
+    return load_model(ready.SMALL if name == "small" else None, precision, device)
 
 
 def trainable(model: Any) -> "PolarModel":

@@ -60,7 +60,7 @@ class TextEncoder:
     def of_model(cls, model: LazyModel) -> Self:
         """The encoder that a model was trained on, or the default one if it reads none."""
         fields, source = model.fields, model.source
-        if fields.get("model_type") == "polar" and fields["encoders"] and source is not None:
+        if fields.get("model_type") == "polar" and fields["encoders"] and not model.packaged:
             named = (fields.get("recipe") or {}).get("backbone") or fields["encoders"][0].get("id")
             # A folder that a recipe names may be gone, and the model has the same weights.
             if re.fullmatch(r"\w[\w.-]*/\S+", named or "") and not Path(named).exists():
