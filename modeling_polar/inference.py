@@ -41,8 +41,8 @@ MAX_CHARACTERS_PER_TOKEN = 100
 RUN_CHARACTERS = 50_000
 # A text with no more tokens than this many passages is a post, and is read whole.
 PASSAGES_IN_A_POST = 4
-# At 1, most hostile passages are lost among twenty calm ones. Far above 4, calm texts are flagged.
-PASSAGE_POWER = 4
+# At 1, most hostile passages are lost among twenty calm ones. Above 2, calm texts are flagged.
+PASSAGE_POWER = 2
 # A passage's tokens are counted by sentence, and it may have this many more when it is read whole.
 SLACK_TOKENS = 2
 SENTENCE_END = re.compile(r"(?:[.!?…؟][\"'»”’)]{0,2}\s|[。！？۔।॥።។။\n]++[”」』]?)\s*")

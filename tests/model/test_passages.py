@@ -61,7 +61,7 @@ def test_a_sentence_that_is_too_long_is_cut_between_words(model):
 def test_the_odds_of_a_text_are_a_power_mean_of_its_passages(model):
     text = CALM * 10 + HOSTILE + CALM * 10
     each = scores(model, pieces(model, text)).astype(float)
-    odds = ((each / (1 - each)) ** 4).mean(axis=0) ** (1 / 4)
+    odds = ((each / (1 - each)) ** 2).mean(axis=0) ** (1 / 2)
     assert scores(model, [text])[0] == pytest.approx(odds / (1 + odds), abs=1e-4)
     assert model.predict(text, "eng")[0]["labels"] == ["political"]
 
