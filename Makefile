@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test test-cluster lint gpu-check
 
 demo: .venv/installed
-	$(BIN)/polar predict examples/posts.csv
+	$(BIN)/polar predict examples/posts.csv --model small
 
 test: .venv/installed
 	$(BIN)/pytest -q --numprocesses 2 --dist worksteal

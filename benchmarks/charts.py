@@ -21,7 +21,7 @@ COLUMNS = {
 # Ours, the peer that it is held against, and the work.
 RATIOS = (
     ("ready", "int8-peer", "label"),
-    ("student", "int8-peer", "label"),
+    ("small", "int8-peer", "label"),
     ("tuned", "trainer", "train"),
     ("fast", "setfit", "train"),
 )

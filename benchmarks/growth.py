@@ -39,7 +39,9 @@ if __name__ == "__main__":
             with TemporaryDirectory() as scratch:
                 file, out = Path(scratch, "rows.csv"), Path(scratch, "out.csv")
                 if part == "predict":
-                    rows[["text"]][:size].to_csv(file, index=False)
+                    rows[["text"]].sample(size, replace=size > len(rows), random_state=0).to_csv(
+                        file, index=False
+                    )
                     command = [part, file, "--out", out, *model]
                 elif part == "jsonl":
                     write_records(file := file.with_suffix(".jsonl"), size)

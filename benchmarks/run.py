@@ -23,11 +23,12 @@ HERE = Path(__file__).parent
 PEERS = ("trainer", "setfit", "model2vec", "tf-idf")
 PIPELINES = ("int8-peer", "pipeline", "sorted-pipeline", "onnx-runtime")
 RECIPES = {"fast": "fast", "tuned": HERE / "tuned.yaml"}
-READY = {"ready": list[str]()}
+READY = {"ready": [], "small": ["--model", "small"]}
 READY |= {f"ready-{precision}": ["--precision", precision] for precision in ("bf16", "fp32")}
-CONTESTANTS = (*READY, "ready-in-python", "student", *PIPELINES, *RECIPES, *PEERS)
+CONTESTANTS = (*READY, "ready-in-python", *PIPELINES, *RECIPES, *PEERS)
 IN_PYTHON = """import sys, pandas, polar_trainer
-answers = polar_trainer.load_ready_model("auto").predict(posts := pandas.read_csv(sys.argv[1]))
+posts = pandas.read_csv(sys.argv[1])
+answers = polar_trainer.load_ready_model(precision="auto").predict(posts)
 for label in answers[0]["scores"]:
     posts[f"pred_{label}"] = [int(label in answer["labels"]) for answer in answers]
 posts.to_csv(sys.argv[2], index=False)"""
@@ -45,9 +46,7 @@ def training(name: str, args: Namespace) -> list[object]:
 
 
 def labeller(name: str, posts: Path, args: Namespace) -> list[object]:
-    folders = dict.fromkeys(PIPELINES, args.out / "xlm-r")
-    folders["student"] = args.student or args.out / "student"
-    model, out = folders.get(name, args.out / "model"), args.out / "labelled.csv"
+    model, out = args.out / ("xlm-r" if name in PIPELINES else "model"), args.out / "labelled.csv"
     if name == "ready-in-python":
         return [sys.executable, "-c", IN_PYTHON, posts, out]
     if name in (*PEERS, *PIPELINES):
@@ -79,8 +78,6 @@ def prepare(args: Namespace) -> None:
         once("avx2", ["cc", "-shared", "-fPIC", HERE / "avx2_only.c", "-o", args.out / "avx2.so"])
     if "model2vec" in names:
         once("static", [python, HERE / "peers.py", "static", args.out / "static"])
-    if "student" in names and not args.student:
-        once("student", [POLAR, "distill", args.data, "--out", args.out / "student"])
 
 
 def variables(args: Namespace, cache: str = "converted") -> dict[str, str]:
@@ -168,5 +165,4 @@ if __name__ == "__main__":
     add("--avx2", action="store_true", help="hide the processor's later features; needs Linux")
     add("--rounds", type=int, default=3)
     add("--only", nargs="+", choices=CONTESTANTS, default=CONTESTANTS)
-    add("--student", type=Path, help="of the ready model (default: one is distilled first)")
     main(parser.parse_args())

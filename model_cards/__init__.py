@@ -1,1 +1,1 @@
-"""The card template and the ready model's card, installed as `polar_trainer.model_cards`."""
+"""The card template and the ready models' cards, installed as `polar_trainer.model_cards`."""

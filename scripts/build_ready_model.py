@@ -49,7 +49,7 @@ one processor core. Its three teachers took 5.3 more.""",
     "small": """\
 `polar predict posts.csv --model small` runs it with no download, and
 `polar_trainer.load_ready_model("small").save_pretrained(folder)` writes the folder that is used
-below. It has four layers of multilingual MiniLM, and training it took 1.2 hours of one processor
+below. It has four layers of multilingual MiniLM, and training it took 1.3 hours of one processor
 core. It shares its teachers and its n-grams with [the ready model](ready.md).""",
 }
 ABOUT = """\
@@ -72,8 +72,9 @@ The official macro-F1 on POLAR's test set, with a 95% bootstrap interval over ro
 ## Mentions and objections
 
 How often `polarization` is given to 1,116 model-written posts, most of which name a group, with the
-language identified. No contrasting row in training has their groups or forms. One language has too
-few posts for a rate of its own.
+language identified. No contrasting row in training has their groups. The same kind of writer made
+both, and some forms are in both, so the figures flatter the model. One language has too few posts
+for a rate of its own.
 
 {}
 The next table has the AUC of `polarization` on test rows that people wrote and labelled as hate.

@@ -1,6 +1,7 @@
 """Labelling with a converted model, and the inputs that its graph takes."""
 
 import json
+import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,6 @@ from modeling_polar.inference import (
 )
 from modeling_polar.ngrams import ngram_batches, padded_ngrams
 
-from ..runtime.fingerprint import fingerprint
 from .bare_tokenizer import BareTokenizer
 from .sessions import BASE_WIDTH, core_pool, open_session, tight_batches
 
@@ -47,7 +47,7 @@ class GraphScorer:
 
     def __init__(self, folder: Path, graph: Path | None = None) -> None:
         facts = json.loads(stored := (folder / FACTS).read_bytes())
-        self._identity = fingerprint(folder.name, stored)
+        self._identity = f"{folder.name}, {zlib.crc32(stored)}"
         self.folder, self.may_pad = folder, facts["may_pad"]
         self.config: Any = StoredConfig(facts["config"])
         self._width = max(encoder_widths(facts["config"]), default=0) or BASE_WIDTH
