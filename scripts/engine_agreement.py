@@ -8,6 +8,7 @@ from argparse import ArgumentParser, Namespace
 
 import numpy as np
 from experiments import main
+from packing import WEIGHT_LEVELS
 
 from polar_trainer import evaluate
 from polar_trainer.metrics.outcomes import Outcomes
@@ -16,7 +17,8 @@ from polar_trainer.scoring.converted_models import weight_levels
 
 
 def on_dev(args: Namespace) -> dict[str, Grid]:
-    int8 = f"int8, weights of {weight_levels().bit_length() + 1} bits"
+    levels = WEIGHT_LEVELS if args.model == "small" else weight_levels()
+    int8 = f"int8, weights of {levels.bit_length() + 1} bits"
     grid = [["", "macro-F1", "score moves: mean", "most", "decisions changed", "posts changed"]]
     runs = []
     for name, precision in {"fp32": "fp32", int8: "int8"}.items():
