@@ -7,11 +7,14 @@ import sys
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from experiments import Experiment, main, on_sample, run_all, run_name
+import pandas as pd
+from experiments import Experiment, main, on_sample, run_all, run_name, split_frame
 from sklearn.metrics import average_precision_score
+from transformers.models.deberta_v2.modeling_deberta_v2 import DisentangledSelfAttention
 
 from polar_trainer import PolarError, evaluate, train
 from polar_trainer.data.benchmarks import SUBTASKS
@@ -23,6 +26,8 @@ from polar_trainer.recipes.parser import parse_changes
 from polar_trainer.reports.run_analysis import analyse
 from polar_trainer.reports.run_markdown import sections, write_page
 
+TEST_SCORES = "test.safetensors"
+TRAIN_ROWS_PER_DEV_ROW = 5
 # Every row of the ablation sees each text equally often, so that only what it names differs.
 SCHEDULE = {"folds": 2, "epochs": 3, "batch_size": 64, "patience": None}
 ONE_MODEL: dict[str, Any] = {"members": {"all": {}}}
@@ -48,16 +53,59 @@ TUNED_ABLATION = {
 
 def system(args: Namespace) -> dict[str, Grid]:
     """Tables 1, 3 and 5, and Figure 2."""
-    run = Experiment(args.recipe, parse_changes(args.set))
-    model = args.out / run_name(run, args)
-    scores = model / "test.safetensors"
-    if not (model / "config.json").exists():
-        train(args.data, run.recipe, out=model, settings=run.settings)
-    if not scores.exists():
-        evaluate(args.data, model, precision="auto", save=scores)
-    findings = analyse(Outcomes.load(scores), Outcomes.load(model).training())
+    model = _tested(Experiment(args.recipe, parse_changes(args.set)), args, args.data)
+    findings = analyse(Outcomes.load(model / TEST_SCORES), Outcomes.load(model).training())
     write_page(findings, args.out / f"{args.recipe}-analysis")
     return sections(findings)
+
+
+def sampled_system(args: Namespace) -> dict[str, Grid]:
+    """The system beside `fast`, both trained on a sample and scored on all of test."""
+    _skip_unreached_positions()
+    runs = Experiment(args.recipe, parse_changes(args.set)), Experiment("fast", {})
+    dev = split_frame(args.data, "dev").sample(frac=1, random_state=0)
+    dev = dev.groupby("language").head(max(args.rows // TRAIN_ROWS_PER_DEV_ROW, 1))
+    models = [_tested(run, on_sample(args), args.data, dev) for run in runs]
+    tested = [Outcomes.load(model / TEST_SCORES).of_labels(SUBTASKS[2]) for model in models]
+    with_type = (tested[0].references == 1).any(axis=1)
+    tables = {}
+    for title, rows in {"All rows": np.ones_like(with_type), "Rows with a type": with_type}.items():
+        narrowed = [outcomes.rows(rows) for outcomes in tested]
+        grid = [["", "macro-F1 [95%]", "average precision"]]
+        for run, outcomes, draws in zip(runs, narrowed, bootstrap(narrowed), strict=True):
+            low, high = interval(draws.mean(axis=0))
+            score = f"{outcomes.report()['macro_f1']:.3f} [{low:.3f}, {high:.3f}]"
+            grid.append([run.recipe, score, f"{_average_precision(outcomes):.3f}"])
+        tables[title] = grid
+    return tables
+
+
+def _tested(run: Experiment, args: Namespace, test: str, dev: pd.DataFrame | None = None) -> Path:
+    """The folder of the trained model, which holds its scores on the test split of `test`."""
+    model = args.out / run_name(run, args)
+    if not (model / "config.json").exists():
+        train(args.data, run.recipe, out=model, dev=dev, settings=run.settings)
+    if not (model / TEST_SCORES).exists():
+        evaluate(test, model, precision="auto", save=model / TEST_SCORES)
+    return model
+
+
+def _skip_unreached_positions() -> None:
+    """DeBERTa projects all 512 relative positions in each layer, and copies them for each text.
+
+    A batch of posts reaches few of them, so leaving out the rest changes only the time.
+    """
+    whole = DisentangledSelfAttention.disentangled_attention_bias
+
+    def reached(self: Any, query: Any, key: Any, distances: Any, table: Any, scale: int) -> Any:
+        middle = self.pos_ebd_size
+        self.pos_ebd_size = span = min(middle, query.size(-2))
+        try:
+            return whole(self, query, key, distances, table[middle - span : middle + span], scale)
+        finally:
+            self.pos_ebd_size = middle
+
+    DisentangledSelfAttention.disentangled_attention_bias = reached  # type: ignore[method-assign, assignment]
 
 
 def ablation(args: Namespace) -> dict[str, Grid]:
@@ -150,6 +198,7 @@ if __name__ == "__main__":
         help="polar-lda is the paper's own scale, and needs a GPU",
     )
     parser.add_argument("--seeds", type=int, default=3, help="of the ablations")
-    parser.add_argument("--rows", type=int, default=500, help="of each language, for tuned")
+    parser.add_argument("--rows", type=int, default=500, help="of each language, in a sample")
     parts = {"system": system, "ablation": ablation, "tuned": tuned_ablation}
+    parts |= {"sampled": sampled_system}
     sys.exit(main(parser, "polar", parts))
