@@ -41,8 +41,10 @@ MAX_CHARACTERS_PER_TOKEN = 100
 RUN_CHARACTERS = 50_000
 # A text with no more tokens than this many passages is a post, and is read whole.
 PASSAGES_IN_A_POST = 4
-# At 1, most hostile passages are lost among twenty calm ones. Above 2, calm texts are flagged.
-PASSAGE_POWER = 2
+# A line with less than this share of a passage, such as a title, is read with the next one.
+LEAST_PARAGRAPH = 0.25
+# Of the power means. A whole paragraph's score is trusted more than that of a cut from one.
+PASSAGE_POWER, PARAGRAPH_POWER = 2, 4
 # A passage's tokens are counted by sentence, and it may have this many more when it is read whole.
 SLACK_TOKENS = 2
 SENTENCE_END = re.compile(r"(?:[.!?…؟][\"'»”’)]{0,2}\s|[。！？۔।॥።។။\n]++[”」』]?)\s*")
@@ -153,7 +155,7 @@ class Passage(NamedTuple):
 
 
 def passages(model: Tokenizing, texts: Sequence[str]) -> list[list[Passage]]:
-    """A post is one passage. A longer text is cut at its sentences into several of that size."""
+    """A post is one passage. So is each paragraph of a longer text, if it is no longer."""
     config = model.config
     room = config.max_tokens - max(
         _overhead(model.tokenizer, InputTemplate.of(head)) for head in config.heads or [{}]
@@ -168,13 +170,36 @@ def passages(model: Tokenizing, texts: Sequence[str]) -> list[list[Passage]]:
     for row, count in zip(rows, _counts(model, [found[row][0].read for row in rows]), strict=True):
         if count > most:
             text = texts[row]
-            cuts = _passage_cuts(model, text, size)
+            cuts = pairwise([*_passage_starts(model, text, size, most), len(text)])
             found[row] = [Passage(a, b, normalize(text[a:b], config.normalize)) for a, b in cuts]
     return found
 
 
-def _passage_cuts(model: Tokenizing, text: str, size: int) -> list[tuple[int, int]]:
-    """Runs of whole sentences of up to `size` tokens. A longer sentence is cut between words."""
+def _passage_starts(model: Tokenizing, text: str, size: int, most: int) -> Iterator[int]:
+    """A paragraph of more than `most` tokens is cut into runs of sentences of up to `size`."""
+    paragraphs: list[list[tuple[int, int]]] = [[]]
+    tokens = 0
+    for start, end, count in _sentences(model, text, size):
+        paragraphs[-1].append((start, count))
+        tokens += count
+        if _ends_line(text[start:end]) and tokens >= LEAST_PARAGRAPH * size:
+            paragraphs.append([])
+            tokens = 0
+    for sentences in paragraphs:
+        is_whole, tokens = sum(count for _, count in sentences) <= most - SLACK_TOKENS, 0
+        for number, (start, count) in enumerate(sentences):
+            if not number or (not is_whole and tokens and tokens + count > size):
+                yield start
+                tokens = 0
+            tokens += count
+
+
+def _ends_line(text: str) -> bool:
+    return "\n" in text[len(text.rstrip()) :]
+
+
+def _sentences(model: Tokenizing, text: str, size: int) -> list[tuple[int, int, int]]:
+    """Each one's start, end and tokens. One of more than `size` tokens is cut between words."""
     ends = sorted({0, len(text), *(match.end() for match in SENTENCE_END.finditer(text))})
     waiting, pieces = list(pairwise(ends)), []
     while waiting:
@@ -185,13 +210,7 @@ def _passage_cuts(model: Tokenizing, text: str, size: int) -> list[tuple[int, in
                 pieces.append((start, end, count))
             else:
                 waiting += _even_parts(text, start, end, ceil(count / size))
-    cuts, tokens = [0], 0
-    for start, _, count in sorted(pieces):
-        if tokens and tokens + count > size:
-            cuts.append(start)
-            tokens = 0
-        tokens += count
-    return list(pairwise([*cuts, len(text)]))
+    return sorted(pieces)
 
 
 def _even_parts(text: str, start: int, end: int, parts: int) -> Iterable[tuple[int, int]]:
@@ -401,23 +420,35 @@ def logit(scores: np.ndarray) -> np.ndarray:
 
 
 def text_logits(model: Scorer, texts: list[str], language_ids: list[int]) -> np.ndarray:
-    """[texts, labels]. A label's odds are a power mean of its passages'. A blank text has none.
+    """[texts, labels]. Odds are a power mean of the paragraphs', and theirs of their passages'.
 
     So one clear passage stands out, but it must be the clearer the more passages there are.
+    A blank text has odds of 0.
     """
     distinct: dict[tuple[str, int], int] = {}
-    owners, places = list[int](), []
+    places, paragraph_of, text_of = list[int](), list[int](), list[int]()
     for row, found in enumerate(passages(model, texts)):
-        for read in (passage.read for passage in found if passage.read.strip()):
-            owners.append(row)
-            places.append(distinct.setdefault((read, language_ids[row]), len(distinct)))
-    logits = np.full((len(texts), len(model.config.labels)), -np.inf, np.float32)
-    if distinct:
-        reads, ids = zip(*distinct, strict=True)
-        shares = np.log(np.bincount(owners)[owners, None], dtype=np.float32)
-        each = model.window_logits(list(reads), np.array(ids))[places]
-        np.logaddexp.at(logits, owners, PASSAGE_POWER * each - shares)
-    return logits / PASSAGE_POWER
+        opens = True
+        for start, end, read in found:
+            if read.strip():
+                text_of += [row] * opens
+                paragraph_of.append(len(text_of) - 1)
+                places.append(distinct.setdefault((read, language_ids[row]), len(distinct)))
+                opens = _ends_line(texts[row][start:end])
+    if not distinct:
+        return np.full((len(texts), len(model.config.labels)), -np.inf, np.float32)
+    reads, ids = zip(*distinct, strict=True)
+    logits = model.window_logits(list(reads), np.array(ids))[places]
+    logits = _power_means(logits, paragraph_of, len(text_of), PASSAGE_POWER)
+    return _power_means(logits, text_of, len(texts), PARAGRAPH_POWER)
+
+
+def _power_means(logits: np.ndarray, owners: list[int], count: int, power: int) -> np.ndarray:
+    """Of the odds of the rows that each of `count` owners has, as logits."""
+    means = np.full((count, logits.shape[1]), -np.inf, np.float32)
+    shares = np.log(np.bincount(owners)[owners, None], dtype=np.float32)
+    np.logaddexp.at(means, owners, power * logits - shares)
+    return means / power
 
 
 def label_scores(prediction: Prediction) -> list[dict[str, Any]]:

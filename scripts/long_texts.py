@@ -18,16 +18,16 @@ from polar_trainer.scoring.loader import load_model
 POSTS_IN_A_TEXT = 20
 
 
-def twins(posts: pd.DataFrame, count: int) -> tuple[list[str], list[str]]:
+def twins(posts: pd.DataFrame, count: int, joint: str) -> tuple[list[str], list[str]]:
     """`count` calm texts in each language, and the same with one hostile post."""
     random, calm, hostile = np.random.default_rng(0), [], []
     for _, rows in posts.groupby("language"):
         no, yes = (rows["text"][rows[POLARIZATION] == value].to_numpy() for value in (0, 1))
         for _ in range(count):
             joined = np.resize(random.permutation(no), POSTS_IN_A_TEXT)
-            calm.append("\n".join(joined))
+            calm.append(joint.join(joined))
             joined[random.integers(POSTS_IN_A_TEXT)] = random.choice(yes)
-            hostile.append("\n".join(joined))
+            hostile.append(joint.join(joined))
     return calm, hostile
 
 
@@ -36,11 +36,13 @@ def flagged(model: Any, texts: Any) -> np.ndarray:
 
 
 def long_text_scores(model: Any, posts: pd.DataFrame, count: int) -> Grid:
-    """The second row leaves out the model's errors on single posts, to show what length does."""
+    """The last rows leave out the model's errors on single posts, to show what length does."""
     is_right = flagged(model, posts["text"]) == posts[POLARIZATION]
-    grid = [["Made of", "calm texts flagged", "their twins flagged"]]
+    grid = [["Made of", "joined by", "calm texts flagged", "their twins flagged"]]
     for name, rows in {"any posts": posts, "posts that it gets right": posts[is_right]}.items():
-        grid.append([name, *(f"{flagged(model, t).mean():.0%}" for t in twins(rows, count))])
+        for joints, joint in {"line breaks": "\n", "spaces": " "}.items():
+            shares = (flagged(model, texts).mean() for texts in twins(rows, count, joint))
+            grid.append([name, joints, *(f"{share:.0%}" for share in shares)])
     return grid
 
 

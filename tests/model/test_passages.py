@@ -36,6 +36,22 @@ def test_a_post_is_read_whole_and_a_longer_text_is_cut_at_its_sentences(model):
         assert pieces(model, sentence * 6) == [sentence] * 6
 
 
+def test_a_paragraph_is_read_whole_and_apart_unless_it_is_longer_than_a_post(model):
+    short, post = "the bus. ", CALM * 5
+    lines = [f"{short}\n", f"{post}\r\n\r\n", f"{short}\n", f"{post}\n"]
+    assert pieces(model, "".join(lines)) == lines
+    assert pieces(model, f"{short}\n{CALM * 7}\n{short}") == [
+        f"{short}\n",
+        *[CALM] * 6,
+        f"{CALM}\n",
+        short,
+    ]
+
+
+def test_a_title_is_read_with_its_paragraph(model):
+    assert pieces(model, f"tea\n{CALM * 5}\n" * 2) == [f"tea\n{CALM * 5}\n"] * 2
+
+
 @given(
     st.lists(
         st.sampled_from([*FILLERS, " ", " ", ". ", "\n", "雨", "\ud83d", "," * 40]), max_size=300
@@ -48,7 +64,7 @@ def test_passages_cover_the_text_and_each_fits(model, parts):
     lengths = [
         len(model.tokenizer.tokenize(p.read.encode(errors="replace").decode())) for p in found
     ]
-    assert max(lengths) <= (48 if len(found) == 1 else 12)
+    assert max(lengths) <= (48 if len(found) == 1 or "\n" in text else 12)
 
 
 def test_a_sentence_that_is_too_long_is_cut_between_words(model):
@@ -64,6 +80,13 @@ def test_the_odds_of_a_text_are_a_power_mean_of_its_passages(model):
     odds = ((each / (1 - each)) ** 2).mean(axis=0) ** (1 / 2)
     assert scores(model, [text])[0] == pytest.approx(odds / (1 + odds), abs=1e-4)
     assert model.predict(text, "eng")[0]["labels"] == ["political"]
+
+
+def test_paragraphs_are_joined_by_a_higher_power_than_their_passages(model):
+    lines = [CALM * 10 + HOSTILE, CALM, CALM * 3, HOSTILE]
+    each = scores(model, lines).astype(float)
+    odds = ((each / (1 - each)) ** 4).mean(axis=0) ** (1 / 4)
+    assert scores(model, ["\n\n".join(lines)])[0] == pytest.approx(odds / (1 + odds), abs=1e-4)
 
 
 def test_length_alone_raises_no_score(model):
