@@ -15,9 +15,7 @@ from pathlib import Path
 import pandas as pd
 from charts import plot, tables
 from measuring import POLAR, machine, measured
-from samples import LABELS, shuffled_rows
-
-from polar_trainer.metrics.f1 import score_report
+from samples import LABELS, macro_f1, shuffled_rows
 
 HERE = Path(__file__).parent
 PEERS = ("trainer", "setfit", "model2vec", "tf-idf")
@@ -114,12 +112,6 @@ def one_round(name: str, truths: dict[str, pd.DataFrame], args: Namespace) -> di
         timed("dev", labeller(name, args.out / "dev.csv", args))
         figures["dev_macro_f1"] = macro_f1(args.out / "labelled.csv", truths["dev"])
     return figures
-
-
-def macro_f1(labelled: Path, truth: pd.DataFrame) -> float:
-    called = pd.read_csv(labelled)[[f"pred_{label}" for label in LABELS]]
-    scored = called, truth[LABELS], truth["language"]
-    return score_report(*(table.to_numpy() for table in scored), LABELS)["macro_f1"]
 
 
 def main(args: Namespace) -> None:
