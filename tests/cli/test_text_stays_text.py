@@ -8,7 +8,7 @@ import json
 import pyarrow as pa
 import pytest
 from exports import ONE, TWO, write
-from hypothesis import example, given
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
 from polar_trainer.data.tables.formats import FORMATS, open_table, write_table
@@ -17,7 +17,7 @@ from polar_trainer.data.tables.table import Style, cell_text
 
 PIECES = [*"=+-@＝'\",;|\t\r\n 1.%", "SUM(A1)", "चाय", "😀", "\x1b", "\u202e", "_x000D_", "\ufeff"]
 CELLS = st.lists(st.sampled_from(PIECES), max_size=5).map("".join)
-WRITTEN = [suffix for suffix, format_ in FORMATS.items() if not format_.written_as]
+WRITTEN = [suffix for suffix, one in FORMATS.items() if one.write_text or one.write_file]
 POSTS = "text,n\nचाय,-1.5\n=1+1,@a\n'=2,-5%\n"
 
 
@@ -37,12 +37,21 @@ def is_live(cell):
     return cell.startswith((*"=@＝",)) or (cell.startswith((*"+-",)) and cell[1:].strip("1.,%"))
 
 
+def test_a_format_that_has_no_writer_is_refused_as_such(predict, tmp_path):
+    assert {".csv", ".xlsx", ".jsonl", ".parquet"} <= {*WRITTEN}
+    code, _, said = predict(write(tmp_path / "a.csv", POSTS), "--out", tmp_path / "b.ods")
+    assert code == 2 and "b.ods can only be read" in said
+
+
 @pytest.mark.parametrize("suffix", [*WRITTEN, ".csv.gz"])
 def test_hostile_cells_come_back_from_every_format(suffix, tmp_path):
     @given(st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=4), st.sampled_from(",;|"))
     @example([("=1", "'=1"), ("''@a", "a;=1")], ",")
     @example([("'=1", "")], ";")
     def check(pairs, separator):
+        # Lines of tabs in one cell could be rows of an unquoted TSV, which is refused as ambiguous.
+        cells = [{*cell} for pair in pairs for cell in pair]
+        assume(suffix != ".tsv" or not any("\t" in cell and cell & {*"\r\n"} for cell in cells))
         names, rows = ["id", "text", "=name"], [[f"r{n}", *pair] for n, pair in enumerate(pairs)]
         schema, file = pa.schema(dict.fromkeys(names, pa.string())), tmp_path / f"a{suffix}"
         for for_excel in False, True:

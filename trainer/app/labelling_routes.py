@@ -6,13 +6,13 @@ from typing import Any, Literal
 from fastapi import APIRouter, HTTPException
 from fastapi.responses import FileResponse
 from pydantic import BaseModel
-from xxhash import xxh3_64_hexdigest
 
 from modeling_polar.conventions import IDENTIFY, NO_LANGUAGE, PolarError
 
 from ..data.glossary import glossary_entry
 from ..data.tables.table import cell_text
 from ..reports.text_direction import text_direction
+from ..runtime.fingerprint import fingerprint
 from ..runtime.terminal import shown
 from .answer_sheet import Answer, Entry
 from .deliverables import Deliverables
@@ -43,8 +43,7 @@ def labelling_page(
     """A tab opens with the last purpose, at first `purpose`. `by` are the report's groups."""
     router, sheet, file = APIRouter(prefix="/labelling"), labelling.sheet, labelling.file
     checked, file.log.purpose = file.table.path, purpose
-    identity = ascii((checked.resolve(), sheet.labels, sheet.coder)).encode()
-    name = xxh3_64_hexdigest(identity + labelling.posts.keys.tobytes())
+    name = fingerprint(str(checked.resolve()), sheet.labels, sheet.coder, labelling.posts.keys)
     page = Page(model, _as_text(checked.name), router)
     page.closing.callback(labelling.close)
     outputs = Deliverables(labelling, page, by)

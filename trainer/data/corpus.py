@@ -20,7 +20,7 @@ from modeling_polar.conventions import UNKNOWN, PolarError, name_key
 from .agreed_answers import merged_answers
 from .annotation_tools import answered_table
 from .answer_log import CODER, KEY
-from .checked_file import CheckedFile
+from .checked_file import CHANCE, CheckedFile
 from .columns import ReadOptions, column_named, fields_under, list_columns, required_column
 from .label_columns import coder_column
 from .labels import TableLabels, check_count, check_negatives, one_label_a_row, read_labels
@@ -89,7 +89,7 @@ def read_labelled(
     ids, coders = fields.pop("own_id"), fields.pop("coder")
     are_classes = all(part.are_classes for part in parts)
     # Each row of a checked file has a chance of its own, and two answers there are a conflict.
-    is_checked = any(column_named(table, KEY, "sample_chance") is not None for table in tables)
+    is_checked = any(column_named(table, KEY, CHANCE) is not None for table in tables)
     are_names = all(part.column for part in parts)
     is_single = read_options.single_label or are_classes
     if not is_checked and (posts := merged_rows(fields, ids, coders, matrix, are_names, is_single)):

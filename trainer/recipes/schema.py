@@ -99,8 +99,6 @@ class MemberSettings(Settings):
     def _settings_agree(self) -> Self:
         if self.graph != "none" and (self.head_width or 0) % self.graph_heads:
             raise ValueError(f"head_width must be a multiple of graph_heads, {self.graph_heads}")
-        if self.is_probe and self.tuning != "frozen":
-            raise ValueError(f"the head {self.head} needs tuning: frozen")
         if self.refit and self.patience and not self.lexical:
             raise ValueError("refit holds out no rows to stop early on, so leave out patience")
         if self.frozen_layers and self.tuning == "frozen" and not self.lexical:

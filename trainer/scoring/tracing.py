@@ -57,6 +57,8 @@ class EveryHead(nn.Module):
         widths = [parse_config(encoder["config"]).hidden_size for encoder in model.config.encoders]
         self.heads = nn.ModuleList()
         for head, entry in zip(model.heads, self.entries, strict=True):
+            if "encoder" not in entry and not isinstance(head, LexicalHead):
+                raise NotConvertibleError(f"The member {entry['member']} reads the text itself.")
             if isinstance(head, TreeHead):
                 head = TensorTreeHead(head, widths[entry["encoder"]] * (1 + len(head.extra_layers)))
             self.heads.append(IndexedLexicalHead(head) if isinstance(head, LexicalHead) else head)

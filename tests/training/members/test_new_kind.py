@@ -10,7 +10,7 @@ from synthetic import WORDS, scores
 
 from modeling_polar import PolarError
 from modeling_polar.ensemble import HEADS
-from polar_trainer import evaluate
+from polar_trainer import evaluate, load_model
 from polar_trainer.data.folds import DEV
 from polar_trainer.metrics.outcomes import Outcomes
 from polar_trainer.training.members.fit import Fit, HeadPart
@@ -82,3 +82,10 @@ def test_it_is_trained_blended_saved_and_loaded(fit, data, tmp_path, monkeypatch
     texts = [line.split(",")[1] for line in (data / "dev/amh.csv").read_text().splitlines()[1:]]
     expected = Outcomes.load(tmp_path).dev().scores[:40]
     assert scores(model, texts, "amh") == pytest.approx(expected, abs=1e-3)
+    with pytest.raises(PolarError, match="words reads the text itself"):
+        load_model(tmp_path, "int8")
+
+
+def test_a_kind_that_cannot_tune_its_encoder_says_so(fit, data, tmp_path):
+    with pytest.raises(PolarError, match="logistic cannot tune its encoder"):
+        fit(data, tmp_path, head="logistic", tuning="full")

@@ -48,10 +48,8 @@ def checked_format(path: Path, to_write: bool = False, name: str = "") -> Format
         raise PolarError(f"{path} is a folder.\nName a file, such as {path / 'labelled.csv'}")
     known = [s for s, one in FORMATS.items() if one.write_text or one.write_file or not to_write]
     if format_of(path) not in known:
-        raise PolarError(
-            f"The format of {name or path} is not known from its name.\n"
-            f"Use one of: {', '.join(known)}"
-        )
+        cause = "can only be read" if format_of(path) in FORMATS else "is not known from its name"
+        raise PolarError(f"The format of {name or path} {cause}.\nUse one of: {', '.join(known)}")
     return FORMATS[format_of(path)]
 
 

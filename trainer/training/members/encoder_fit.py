@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from modeling_polar.conventions import PolarError
 from modeling_polar.encoders import UpperLayers
 from modeling_polar.ensemble import build_head
 from modeling_polar.heads import Head
@@ -31,6 +32,14 @@ class EncoderFit(Fit):
     first_fold: Self | None = None
 
     reads_encoder = True
+
+    @classmethod
+    def check(cls, member: MemberSettings) -> None:
+        """A kind that can tune its encoder overrides this."""
+        if member.tuning != "frozen":
+            raise PolarError(
+                f"The head {member.head} cannot tune its encoder.\nGive it tuning: frozen"
+            )
 
     @classmethod
     def plan(

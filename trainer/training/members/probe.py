@@ -30,6 +30,7 @@ Arrays = dict[str, Any]
 class ProbeFit(EncoderFit):
     @classmethod
     def check(cls, member: MemberSettings) -> None:
+        super().check(member)
         if library := member.head_settings().get("library"):
             tree_library(library)
 
