@@ -86,6 +86,17 @@ def test_a_language_with_too_little_to_fit_on_takes_the_pooled_threshold(labels)
     assert x != y == pooled < 0.3
 
 
+def test_a_blend_gives_a_new_language_the_threshold_of_a_typical_one():
+    """The label is common and easy in the one large language, and rare in the others."""
+    random, ids = np.random.default_rng(0), np.repeat([0, 1, 2], [4000, 500, 500])
+    chances = expit(random.normal(np.array([1, -2, -3])[ids], 1))
+    _, scores = table((random.random(len(ids)) < chances) * 1, ids, ids * 0, [chances])
+    config = PolarConfig(labels=["a"], languages=["x", "y", "z"], heads=[{"member": "m0"}])
+    config.combine = "blend"
+    [x], [y], [z], [pooled] = fit_rule(config, scores, RuleSettings()).threshold_table(None)
+    assert z < pooled == y < x - 0.1
+
+
 def test_cross_fitted_decisions_do_not_see_their_own_labels():
     members = [[0.9, 0.6, 0.3, 0.05]]
     config, scores = table([1, 0, 1, 0], [0] * 4, [0, 0, 1, 1], members)

@@ -18,6 +18,8 @@ from .thresholds import cross_validated, expected_thresholds, fit_thresholds
 
 # On fewer rows, a language's best F1 often comes from calling every row, by chance.
 MIN_THRESHOLD_ROWS = 50
+# Fewer languages than this do not tell what a typical one needs.
+MIN_TYPICAL_LANGUAGES = 3
 # In logits, how far the threshold of a label that others imply may fall for their sake.
 FALLS = np.linspace(0, 1.5, 11)
 
@@ -126,7 +128,23 @@ def _thresholds(
         (unruled := copy(earlier)).drop_rules()
         old = np.array([unruled.threshold_table(None), earlier.threshold_table(None)])[:, ids]
         tables = np.where(np.isnan(tables), old, tables)
-    return np.where(np.isnan(tables), np.nan_to_num(tables[:, POOLED:], nan=0.5), tables)
+    filled = np.where(np.isnan(tables), np.nan_to_num(tables[:, POOLED:], nan=0.5), tables)
+    if is_calibrated:
+        filled[:, POOLED] = _typical(tables[:, :POOLED], filled[:, POOLED])
+    return filled
+
+
+def _typical(own: np.ndarray, of_all_rows: np.ndarray) -> np.ndarray:
+    """The median of the languages' `own` thresholds [2, languages, labels], some of them NaN.
+
+    On all rows together, the languages where a label is common and easy set its threshold, which is
+    then too high for a new language.
+    """
+    found = np.ma.masked_invalid(own)
+    is_enough = found.count(axis=1) >= MIN_TYPICAL_LANGUAGES
+    return (
+        np.where(is_enough, np.ma.median(found, axis=1), of_all_rows) if own.size else of_all_rows
+    )
 
 
 def _alone_and_ruled(
