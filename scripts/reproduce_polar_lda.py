@@ -5,10 +5,12 @@ Stop it at any time. The same command resumes from there.
 
 import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -20,7 +22,7 @@ from polar_trainer import PolarError, evaluate, train
 from polar_trainer.data.benchmarks import SUBTASKS
 from polar_trainer.metrics.outcomes import Outcomes
 from polar_trainer.metrics.score_tables import Grid, with_interval
-from polar_trainer.metrics.significance import DRAWS, bootstrap, interval
+from polar_trainer.metrics.significance import DRAWS, bootstrap, interval, paired_rows
 from polar_trainer.metrics.thresholds import fit_thresholds
 from polar_trainer.recipes.parser import parse_changes
 from polar_trainer.reports.run_analysis import analyse
@@ -61,12 +63,12 @@ def system(args: Namespace) -> dict[str, Grid]:
 
 def sampled_system(args: Namespace) -> dict[str, Grid]:
     """The system beside `fast`, both trained on a sample and scored on all of test."""
-    _skip_unreached_positions()
     runs = Experiment(args.recipe, parse_changes(args.set)), Experiment("fast", {})
     dev = split_frame(args.data, "dev").sample(frac=1, random_state=0)
     dev = dev.groupby("language").head(max(args.rows // TRAIN_ROWS_PER_DEV_ROW, 1))
-    models = [_tested(run, on_sample(args), args.data, dev) for run in runs]
-    tested = [Outcomes.load(model / TEST_SCORES).of_labels(SUBTASKS[2]) for model in models]
+    with only_reached_positions():
+        models = [_tested(run, on_sample(args), args.data, dev) for run in runs]
+    tested = paired_rows({model.name: Outcomes.load(model / TEST_SCORES) for model in models})
     with_type = (tested[0].references == 1).any(axis=1)
     tables = {}
     for title, rows in {"All rows": np.ones_like(with_type), "Rows with a type": with_type}.items():
@@ -90,7 +92,7 @@ def _tested(run: Experiment, args: Namespace, test: str, dev: pd.DataFrame | Non
     return model
 
 
-def _skip_unreached_positions() -> None:
+def only_reached_positions() -> AbstractContextManager[object]:
     """DeBERTa projects all 512 relative positions in each layer, and copies them for each text.
 
     A batch of posts reaches few of them, so leaving out the rest changes only the time.
@@ -105,7 +107,7 @@ def _skip_unreached_positions() -> None:
         finally:
             self.pos_ebd_size = middle
 
-    DisentangledSelfAttention.disentangled_attention_bias = reached  # type: ignore[method-assign, assignment]
+    return patch.object(DisentangledSelfAttention, "disentangled_attention_bias", reached)
 
 
 def ablation(args: Namespace) -> dict[str, Grid]:

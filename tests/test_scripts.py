@@ -8,9 +8,12 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from scipy.special import expit
 from synthetic import write_csv
+from transformers import DebertaV2Config, DebertaV2Model
 
+from polar_trainer import train
 from polar_trainer.data.licences import benchmarks_among
 from polar_trainer.metrics.outcomes import Outcomes
 from polar_trainer.scoring.loader import load_model
@@ -64,6 +67,34 @@ def test_the_tuned_ablation_scores_half_of_a_sample(reproduce, backbone, tmp_pat
     assert len({precision for _, _, precision, _ in every.values()}) == 3
     for file in (tmp_path / "scores").iterdir():
         assert len(Outcomes.load(file).out_of_fold().keys) == pytest.approx(60, abs=3)
+
+
+def test_the_sampled_system_and_fast_are_scored_on_the_same_rows(
+    reproduce, backbone, tmp_path, monkeypatch
+):
+    def train_tiny(*arguments, settings, **options):
+        tiny = {"backbone": str(backbone), "layers": None, "head_width": 16, "epochs": 1}
+        return train(*arguments, settings=settings | tiny, **options)
+
+    monkeypatch.setattr("polar_trainer.train", train_tiny)
+    every, _ = reproduce("reproduce_polar_lda", "sampled", "--rows", 40, "--set", "folds=2")
+    assert [*every] == ["polar-lda-frozen", "fast"]
+    paper, fast = (Outcomes.load(file) for file in tmp_path.glob("*/test.safetensors"))
+    assert (paper.keys == fast.keys).all()
+
+
+@pytest.mark.parametrize("tokens", [3, 16, 40])
+def test_leaving_out_unreached_positions_changes_no_state(tokens):
+    from reproduce_polar_lda import only_reached_positions
+
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "vocab_size": 50, "position_buckets": 16}
+    relative = {"relative_attention": True, "pos_att_type": ["c2p", "p2c"], "share_att_key": True}
+    config = DebertaV2Config(num_hidden_layers=1, num_attention_heads=2, **sizes, **relative)
+    config.initializer_range = 1.0
+    model, ids = DebertaV2Model(config).eval(), torch.arange(tokens)[None]
+    whole = model(ids)[0]
+    with only_reached_positions():
+        torch.testing.assert_close(model(ids)[0], whole)
 
 
 def test_the_probes_are_scored_on_each_languages_dev_rows(reproduce, backbone):
