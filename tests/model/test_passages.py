@@ -64,7 +64,9 @@ def test_passages_cover_the_text_and_each_fits(model, parts):
     lengths = [
         len(model.tokenizer.tokenize(p.read.encode(errors="replace").decode())) for p in found
     ]
-    assert max(lengths) <= (48 if len(found) == 1 or "\n" in text else 12)
+    opens = [True, *("\n" in text[a:b][len(text[a:b].rstrip()) :] for a, b, _ in found[:-1]), True]
+    for length, (opened, closed) in zip(lengths, pairwise(opens), strict=True):
+        assert length <= (48 if opened and closed else 12)  # only a whole paragraph may be longer
 
 
 def test_a_sentence_that_is_too_long_is_cut_between_words(model):

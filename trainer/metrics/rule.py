@@ -46,8 +46,9 @@ def fit_rule(
 ) -> PolarConfig:
     """A copy of the config, with weights and thresholds that are fitted on the `usable` rows.
 
-    The pooled settings are fitted on all rows, scored as if their language were not known. A
-    single-label model takes the highest score, so its thresholds are all the same.
+    The pooled settings are fitted on all rows, scored as if their language were not known, but
+    a blend's pooled thresholds are those of a typical language. A single-label model takes the
+    highest score, so its thresholds are all the same.
     """
     usable = usable & scores.scored
     candidates = [usable & (scores.language_ids == i) for i in range(len(config.languages))]
