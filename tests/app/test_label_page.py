@@ -117,14 +117,23 @@ def test_an_answer_that_is_not_saved_says_so_and_its_post_stays(label, open_page
         assert asked(tab) == text
 
 
+def save_held_during(tab, *keys):
+    """The route of the first save that these keys cause. It waits until they are all pressed."""
+    held = []
+    tab.route("**/answers", lambda route: held.append(route), times=1)
+    for key in keys:
+        tab.keyboard.press(key)
+    for _ in range(600):
+        if held:
+            return held[0]
+        tab.wait_for_timeout(50)
+    raise AssertionError("The page saved nothing.")
+
+
 def test_keys_that_are_pressed_during_a_save_are_used_in_order(label, open_page, tmp_path):
     with open_page(label("--labels", "political", "religious")) as tab:
         asked(tab)
-        held = []
-        tab.route("**/answers", lambda route: held.append(route), times=1)
-        for key in "1", "Enter", "2", "Enter", "1", "2", "Enter":
-            tab.keyboard.press(key)
-        held.pop().continue_()
+        save_held_during(tab, "1", "Enter", "2", "Enter", "1", "2", "Enter").continue_()
         expect(tab.locator("#counts")).to_contain_text("3 answered")
         tab.keyboard.press("e")
         latest_first = [
@@ -136,10 +145,7 @@ def test_keys_that_are_pressed_during_a_save_are_used_in_order(label, open_page,
         tab.get_by_role("button", name="Close").click()
 
         text = asked(tab)
-        tab.route("**/answers", lambda route: held.append(route), times=1)
-        for key in "Enter", "1", "Enter":
-            tab.keyboard.press(key)
-        held.pop().abort()
+        save_held_during(tab, "Enter", "1", "Enter").abort()
         expect(tab.get_by_role("alert")).to_contain_text(re.compile("not saved.*not used", re.S))
         assert (asked(tab), len(answers(tmp_path, "political"))) == (text, 3)
 
