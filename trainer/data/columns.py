@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from modeling_polar.conventions import PolarError, name_key
-from modeling_polar.inputs import hints_at_text, is_prose, text_candidates
+from modeling_polar.inputs import hints_at_text, is_prose
 
 from ..runtime.terminal import quoted
 from .tables.source_file import SourceFile
 from .tables.table import NoTextsError, Table, cell_text, listed
-from .tables.text_choice import samples_of
+from .tables.text_choice import CERTAIN, found_text, samples_of
 
 # The columns that are added to the rows of several files or sheets. The last four are there
 # only if the files keep their texts, languages, dates or authors in different ways.
@@ -125,12 +125,8 @@ def text_column(table: Table, read_options: ReadOptions) -> int:
     """The main one. To get a row's text, which a platform may keep in several, use `TextReader`."""
     if (index := given_column(table, SOURCE_TEXT, read_options.text_column)) is not None:
         return index
-    if groups := platform_text(table):
-        filled = [sum(bool(cell_text(row[g[0]])) for row in table.sample) for g in groups]
-        return only_one(table, groups[filled.index(max(filled))][0])
-
-    samples = samples_of(table)
-    candidates = [only_one(table, [*samples].index(key)) for key in text_candidates(samples)]
+    found = found_text(samples_of(table))
+    candidates = [only_one(table, index) for index in found.columns]
     names = [table.columns[index].strip() for index in candidates]
     if not names:
         raise NoTextsError(
@@ -145,7 +141,7 @@ def text_column(table: Table, read_options: ReadOptions) -> int:
             f"Name one with --text-column, for example: --text-column {quoted(names[0])}",
             option="text_column",
         )
-    if _is_first_post(table, candidates[0]):
+    if found.evidence < CERTAIN and _is_first_post(table, candidates[0]):
         raise PolarError(
             f"{table.name} seems to have no header: its first row holds {names[0][:60]!r}. If "
             "that is a post, add a header row above it.\n"
@@ -169,15 +165,3 @@ def _is_first_post(table: Table, text: int) -> bool:
     if hints_at_text(name) or not (has_values or len(table.columns) == 1):
         return is_prose([name], 4) and not (name.endswith("?") and len(table.columns) > 1)
     return is_prose([name], 2) or name.endswith(("!", "?", "."))
-
-
-def platform_text(table: Table) -> list[list[int]]:
-    """The platform's columns for the text, unless the user has added a column `text` to them."""
-    groups = table.export.groups(table.export.platform.text) if table.export else []
-    own = column_named(table, "text")
-    is_added = (
-        own is not None
-        and all(own not in g for g in groups)
-        and any(row[own] for row in table.sample)
-    )
-    return [] if is_added else groups

@@ -25,10 +25,10 @@ from .columns import (
     column_named,
     given_column,
     only_one,
-    platform_text,
     text_column,
 )
 from .tables.table import Table, cell_text
+from .tables.text_choice import platform_text, samples_of
 
 # &amp; comes last, so that nothing is unescaped twice.
 ESCAPES = {"&lt;": "<", "&gt;": ">", "&amp;": "&"}
@@ -58,7 +58,7 @@ class TextReader:
     def __init__(self, table: Table, read_options: ReadOptions) -> None:
         self.table, self.read_options = table, read_options
         self.column = text_column(table, read_options)
-        known = platform_text(table)
+        known = platform_text(samples_of(table))
         self.is_known = any(self.column in group for group in known)
         self.groups = known if self.is_known and not read_options.text_column else [[self.column]]
         # Where the text is empty, a title is the post. Other prose there is only spoken of.

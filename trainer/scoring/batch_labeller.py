@@ -14,9 +14,10 @@ import pyarrow as pa
 from modeling_polar.conventions import IDENTIFY, PolarError
 from modeling_polar.inputs import column_names
 
-from ..data.columns import ReadOptions, column_named, list_columns, platform_text
+from ..data.columns import ReadOptions, column_named, list_columns
 from ..data.languages import standard_code
 from ..data.tables.table import Table
+from ..data.tables.text_choice import platform_text, samples_of
 from ..data.texts import TextReader
 from ..runtime.fingerprint import fingerprint
 from .added_columns import ReadTexts, added_cells, added_columns
@@ -82,7 +83,7 @@ class BatchLabeller:
         return _joined(batch, pa.table(columns, schema=schema))
 
     def _text_column(self, table: Table) -> str | None:
-        if self.text_column or platform_text(table):
+        if self.text_column or platform_text(samples_of(table)):
             return self.text_column
         if column_named(table, "text") is None:
             raise PolarError(

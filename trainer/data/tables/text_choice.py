@@ -17,6 +17,9 @@ from .table import Table, cell_text, listed
 # the user or a platform has named. With only a name or only prose, it is 1.
 CLEAR, CERTAIN = 2, 3
 
+# Each column's first cells, by its name.
+Samples = Mapping[str, Sequence[str]]
+
 
 class Standing(IntEnum):
     """What a format knows of a table, apart from its cells. Between equals, the higher is read."""
@@ -31,9 +34,9 @@ class Standing(IntEnum):
 
 
 class Candidate(NamedTuple):
-    """`samples` are each column's first cells. Only the table that is chosen is opened."""
+    """Only the table that is chosen is opened."""
 
-    samples: Mapping[str, Sequence[str]]
+    samples: Samples
     open: Callable[[], Table]
     # A sheet's title, or the dotted key of a list of records.
     name: str = ""
@@ -52,6 +55,40 @@ def samples_of(table: Table) -> dict[str, list[str]]:
         name + " " * index: [cell_text(row[index]) for row in table.sample]
         for index, name in enumerate(table.columns)
     }
+
+
+class FoundText(NamedTuple):
+    """The places of the columns that could hold a table's text, and of the likeliest among them."""
+
+    columns: list[int]
+    likeliest: int
+    evidence: int
+
+
+def found_text(samples: Samples) -> FoundText:
+    """The one judge of where a table's text is, by which tables are compared too."""
+    names, filled = [*samples], [[*filter(str.strip, cells)] for cells in samples.values()]
+    if groups := platform_text(samples):
+        fullest = max((group[0] for group in groups), key=lambda index: len(filled[index]))
+        return FoundText([fullest], fullest, CERTAIN)
+
+    def evidence(index: int) -> int:
+        if name_key(names[index]) == "text":
+            return CLEAR
+        return hints_at_text(names[index]) + is_prose(filled[index]) if filled[index] else 0
+
+    columns = [*map(names.index, text_candidates(samples))]
+    likeliest = max(columns, key=evidence, default=0)
+    return FoundText(columns, likeliest, evidence(likeliest) if columns else 0)
+
+
+def platform_text(samples: Samples) -> list[list[int]]:
+    """The platform's columns for the text, unless the user has added a column `text` to them."""
+    export = export_with([*samples])
+    groups = export.groups(export.platform.text) if export else []
+    own = export.indices.get("text") if export else None
+    is_other = own is not None and all(own not in group for group in groups)
+    return [] if is_other and any([*samples.values()][own or 0]) else groups
 
 
 def chosen_table(file: SourceFile, candidates: Sequence[Candidate]) -> Table:
@@ -102,20 +139,12 @@ def chosen_table(file: SourceFile, candidates: Sequence[Candidate]) -> Table:
 
 def _text_of(candidate: Candidate, named: str | None) -> tuple[int, str]:
     """The evidence of its likeliest text, and that column's name within the whole file."""
-    filled = {name: cells for name, cells in candidate.samples.items() if any(cells)}
-
-    def evidence(name: str) -> int:
-        return hints_at_text(name) + is_prose([cell for cell in filled[name] if cell.strip()])
-
-    def full(name: str) -> str:
-        return f"{candidate.name}.{name.strip()}"
-
+    names = [name.strip() for name in candidate.samples]
     if named:
-        keys = {name_key(key) for name in candidate.samples for key in (name, full(name))}
-        return CERTAIN * (name_key(named) in keys), full(named)
-    column = max(text_candidates(filled), key=evidence, default="")
-    if candidate.standing != Standing.OTHER and export_with(list(candidate.samples)):
-        return CERTAIN, full(column)
-    if "text" in map(name_key, candidate.samples):
-        return CLEAR, full("text")
-    return evidence(column) if column else 0, full(column)
+        keys = {name_key(key) for name in names for key in (name, f"{candidate.name}.{name}")}
+        return CERTAIN * (name_key(named) in keys), f"{candidate.name}.{named.strip()}"
+    columns, likeliest, evidence = found_text(candidate.samples)
+    if export_with(names):
+        # A platform's record may quote others, and a workbook may have any sheets beside its own.
+        evidence = min(evidence, CLEAR) if candidate.standing == Standing.OTHER else CERTAIN
+    return evidence, f"{candidate.name}.{names[likeliest] if columns else ''}"
