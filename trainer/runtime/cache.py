@@ -1,6 +1,6 @@
-"""The cache of encoder states and of converted models, under one cap.
+"""The cache of arrays and of converted models, under one cap.
 
-States are kept in shards. A shard is a file of raw numbers and a JSON index. Each appears whole,
+Arrays are kept in shards. A shard is a file of raw numbers and a JSON index. Each appears whole,
 the index last, so runs may be killed or may share the cache. A run leases what it reads, so that no
 other drops it.
 """
@@ -9,7 +9,8 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Collection, Iterable
+import weakref
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from filelock import FileLock, Timeout
 from modeling_polar.conventions import PolarError
 
 from .files import atomic_write, cache_root
+from .fingerprint import fingerprint
 from .locks import locked
 
 DEFAULT_CAP_GB = 20
@@ -35,23 +37,78 @@ class Location(NamedTuple):
     size: int
 
 
-def write_shard(shard: Path, arrays: Iterable[tuple[str, np.ndarray]]) -> None:
-    """Each array comes with the key by which it is found."""
-    with atomic_write(shard) as temporary, temporary.open("wb") as file:
-        sizes = {key: file.write(np.ascontiguousarray(array).data) for key, array in arrays}
-    with atomic_write(shard.with_suffix(".json")) as temporary:
-        temporary.write_text(json.dumps(sizes))
+class Lease:
+    """No run drops the shards or folders that it holds, until its release or its process's end."""
+
+    def __init__(self) -> None:
+        self._file, self._held = cache_root() / f"{uuid.uuid4().hex}.lease", set[str]()
+        self._lock, self._owner = FileLock(_lock_of(self._file), thread_local=False), os.getpid()
+
+    def hold(self, entries: Iterable[Path]) -> None:
+        with _cache_lock():
+            if not self._lock.is_locked:
+                self._lock.acquire()
+            self._held.update(entry.relative_to(self._file.parent).as_posix() for entry in entries)
+            self._file.write_text(json.dumps([*self._held]))
+
+    def release(self) -> None:
+        if os.getpid() == self._owner:  # and not a worker that was forked from it
+            self._lock.release()
+            _remove(self._file)
 
 
-def locations(shards: Iterable[Path]) -> dict[str, Location]:
-    """Where each key's array is. A damaged shard counts as missing."""
-    found = {}
-    for shard in sorted(shards):
-        with suppress(FileNotFoundError, ValueError):
-            sizes, start = json.loads(shard.with_suffix(".json").read_bytes()), 0
-            for key, size in sizes.items() if shard.stat().st_size == sum(sizes.values()) else ():
-                found[key], start = Location(shard, start, size), start + size
-    return found
+class ArrayCache:
+    """The arrays of one folder, by key. Those that it has found or added stay while it lives."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.places, self.lease = folder, dict[str, Location](), Lease()
+        weakref.finalize(self, self.lease.release)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.places
+
+    def find(self, keys: Iterable[str]) -> None:
+        """Look for these keys among all that any run has stored."""
+        if wanted := {key for key in keys if key not in self}:
+            with _cache_lock():
+                self._take(self.folder.glob("*.states"), wanted)
+
+    def add(self, keys: list[str], arrays: Iterable[tuple[str, np.ndarray]]) -> None:
+        """As one shard. The `arrays` come with their keys, in any order."""
+        shard = self.folder / f"{fingerprint(keys)}.states"
+        self.lease.hold([shard])
+        with atomic_write(shard) as temporary, temporary.open("wb") as file:
+            sizes = {key: file.write(np.ascontiguousarray(array).data) for key, array in arrays}
+        with atomic_write(shard.with_suffix(".json")) as temporary:
+            temporary.write_text(json.dumps(sizes))
+        self._take([shard], {*keys})
+
+    def read(self, key: str) -> bytes:
+        shard, start, size = self.places[key]
+        with shard.open("rb", buffering=0) as file:
+            file.seek(start)
+            return file.read(size)
+
+    def shard_bytes(self) -> int:
+        return sum(shard.stat().st_size for shard in {one.shard for one in self.places.values()})
+
+    def _take(self, shards: Iterable[Path], keys: set[str]) -> None:
+        found = {
+            key: place for shard in sorted(shards) for key, place in _index(shard) if key in keys
+        }
+        self.lease.hold(used := {place.shard for place in found.values()})
+        for shard in used:
+            shard.touch()
+        self.places |= found
+
+
+def _index(shard: Path) -> Iterator[tuple[str, Location]]:
+    """A damaged shard has no arrays."""
+    with suppress(FileNotFoundError, ValueError):
+        sizes, start = json.loads(shard.with_suffix(".json").read_bytes()), 0
+        for key, size in sizes.items() if shard.stat().st_size == sum(sizes.values()) else ():
+            yield key, Location(shard, start, size)
+            start += size
 
 
 def cache_cap_gb() -> float:
@@ -65,25 +122,9 @@ def cache_cap_gb() -> float:
     )
 
 
-def cache_lock() -> AbstractContextManager[None]:
+def _cache_lock() -> AbstractContextManager[None]:
     """Held while a run finds its shards and leases them, and while one drops any."""
     return locked(cache_root() / "states.lock")
-
-
-def lease(shards: Collection[Path]) -> Callable[[], None]:
-    """No run drops these shards or folders until the result is called, or this process ends."""
-    file = cache_root() / f"{uuid.uuid4().hex}.lease"
-    lock = FileLock(_lock_of(file), thread_local=False)
-    lock.acquire()
-    file.write_text(json.dumps([shard.relative_to(cache_root()).as_posix() for shard in shards]))
-    owner = os.getpid()
-
-    def release() -> None:
-        if os.getpid() == owner:  # and not a worker that was forked from it
-            lock.release()
-            _remove(file)
-
-    return release
 
 
 def check_fits(size: int) -> None:
@@ -100,7 +141,7 @@ def make_room(new_bytes: int) -> None:
 
     Those that any run has leased stay, even if the cache is then over its cap for a while.
     """
-    with cache_lock():
+    with _cache_lock():
         for partial in cache_root().glob("*/.*.[0-9]*.partial"):
             if not psutil.pid_exists(int(partial.suffixes[-2][1:])):  # a killed run's
                 partial.unlink(missing_ok=True)

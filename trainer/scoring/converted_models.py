@@ -12,7 +12,7 @@ import numpy as np
 
 from modeling_polar.conventions import PolarError
 
-from ..runtime.cache import CONVERSIONS, lease, make_room
+from ..runtime.cache import CONVERSIONS, Lease, make_room
 from ..runtime.files import cache_root, writing
 from ..runtime.fingerprint import fingerprint
 from ..runtime.locks import locked
@@ -34,7 +34,8 @@ def cached_conversion(identity: object, write: Callable[[Path], None]) -> Path:
     if not is_sealed(folder):
         folder.parent.mkdir(parents=True, exist_ok=True)
         with locked(folder.with_name(".converting.lock")), ExitStack() as held:
-            held.callback(lease([folder]))
+            held.callback((lease := Lease()).release)
+            lease.hold([folder])
             if not is_sealed(folder):
                 shutil.rmtree(folder, ignore_errors=True)
                 _write_sealed(folder, write)

@@ -68,7 +68,7 @@ def test_a_shard_stays_while_a_run_reads_it(backbone, tmp_path, monkeypatch):
     assert torch.equal(in_use.batch(range(5))[0], before)
 
     # A killed run leaves its lease, with nobody to hold the lock.
-    [lease], shard = tmp_path.glob("*.lease"), in_use.locations[0].shard
+    [lease], shard = tmp_path.glob("*.lease"), in_use.cache.places[in_use.keys[0]].shard
     (tmp_path / "killed.lease").write_bytes(lease.read_bytes())
     del in_use
     encoded_texts(load_encoder(backbone, layers=1))

@@ -3,13 +3,11 @@
 A later run finds them in the cache by their texts, and then needs neither the encoder nor PyTorch.
 """
 
-import json
 import logging
 import os
 import re
 import threading
-from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -25,8 +23,8 @@ from ...data.checked_file import Label
 from ...data.languages import standard_code
 from ...recipes.parser import load_recipe
 from ...recipes.schema import Recipe
-from ...runtime.cache import locations, make_room, write_shard
-from ...runtime.files import atomic_write, cache_root
+from ...runtime.cache import ArrayCache, make_room
+from ...runtime.files import cache_root
 from ...runtime.fingerprint import fingerprint
 from ...runtime.progress import progress_bar
 from ...scoring.loader import LazyModel, load_model
@@ -43,6 +41,8 @@ TYPICAL_POSTS = 10_000
 LEAST_POSTS = 100
 # The first chunk is small so that labelling can begin, and the others so that nobody waits long.
 FIRST_CHUNK, CHUNK = 128, 256
+# A text's language is slow to identify, so its code is stored too, in this many bytes.
+CODE_BYTES = 16
 
 
 class TextEncoder:
@@ -133,12 +133,12 @@ class PostVectors:
         # The first copy of each text, in the order of their hashes, which no sorting changes.
         self.order = np.unique(self.keys, return_index=True)[1][:MOST_POSTS]
         self.name = f"v{fingerprint(self.keys[self.order])[:16]}"
-        if len(texts):
-            with atomic_write(encoder.folder / f"{self.name}.posts") as temporary:
-                temporary.write_text(json.dumps(self.keys[self.order[:TYPICAL_POSTS]].tolist()))
-        # By key, each text's vector and its language.
-        self._known = dict[int, tuple[np.ndarray, str]]()
-        self._read(self.keys[self.order].tolist())
+        # It has each text's vector under its key, and the typical posts' keys under their `name`.
+        self._cache = ArrayCache(encoder.folder)
+        self._stored = cache(self._cache.read)
+        self._cache.find([self.name, *map(str, self.keys[self.order])])
+        if len(texts) and self.name not in self._cache:
+            self._cache.add([self.name], [(self.name, self.keys[self.order[:TYPICAL_POSTS]])])
         self._lock, self._stopping = threading.Lock(), threading.Event()
         self._begun = threading.Event()
         self._thread: threading.Thread | None = None
@@ -149,18 +149,18 @@ class PostVectors:
 
     def typical(self, name: str) -> np.ndarray | None:
         """The vectors that stand for the posts of this name, if the cache has enough of them."""
-        file = self.encoder.folder / f"{name}.posts"
-        if not re.fullmatch("v[0-9a-f]{16}", name) or not file.exists():
+        self._cache.find([name])
+        if not name.startswith("v") or name not in self._cache:
             return None
-        self._read(keys := json.loads(file.read_bytes()))
-        values = [self._known[key][0] for key in keys if key in self._known]
-        return np.array(values) if len(values) >= min(LEAST_POSTS, len(keys)) else None
+        self._cache.find(keys := [*map(str, np.frombuffer(self._cache.read(name), np.int64))])
+        found = self._read(key for key in keys if key in self._cache).values
+        return found if len(found) >= min(LEAST_POSTS, len(keys)) else None
 
     def encode(self, advance: Callable[[int], object] = int, count: int = MOST_POSTS) -> None:
         """Until `count` or all are `done`. `advance` is told how many more are."""
         while (start := self.done) < min(count, self.total) and not self._stopping.is_set():
             chunk = self.order[start : start + (CHUNK if start else FIRST_CHUNK)]
-            self._add({int(self.keys[post]): self.texts[post] for post in chunk})
+            self._add({str(self.keys[post]): self.texts[post] for post in chunk})
             self._advance()
             advance(self.done - start)
 
@@ -197,48 +197,39 @@ class PostVectors:
 
     def of_numbers(self, posts: Sequence[int] | np.ndarray) -> Vectors:
         """Any that are missing are encoded now."""
-        values = self.of_texts([self.texts[n] for n in posts])
-        given = ((self.languages[n], self._known[int(self.keys[n])][1]) for n in posts)
-        return Vectors(values, np.array([found if c == IDENTIFY else c for c, found in given]))
+        values, found = self._of_texts([self.texts[n] for n in posts])
+        given = np.array([self.languages[n] for n in posts], str)
+        return Vectors(values, np.where(given == IDENTIFY, found, given))
 
     def of_texts(self, texts: Sequence[str]) -> np.ndarray:
         """Of any texts, which are kept in the cache too."""
-        keys = [*map(_key, texts)]
-        if missing := {k: t for k, t in zip(keys, texts, strict=True) if k not in self._known}:
-            self._read(missing)
-            self._add(missing)
-        return np.array([self._known[key][0] for key in keys])
+        return self._of_texts(texts).values
 
-    def _read(self, keys: Collection[int]) -> None:
-        """A text's language, which is slow to identify, stands in the name of its vector."""
-        wanted, contents = {*keys}, cache(lambda shard: shard.touch() or shard.read_bytes())
-        for name, (shard, start, size) in locations(self.encoder.folder.glob("*.states")).items():
-            key, language = name.split()
-            with suppress(OSError, ValueError):  # another run has just dropped the shard
-                if int(key) in wanted:
-                    vector = np.frombuffer(
-                        contents(shard)[start : start + size], np.float16, size // 2
-                    )
-                    self._known[int(key)] = vector, language
+    def _of_texts(self, texts: Sequence[str]) -> Vectors:
+        self._cache.find(keys := [str(_key(text)) for text in texts])
+        self._add(dict(zip(keys, texts, strict=True)))
+        return self._read(keys)
 
-    def _add(self, texts: dict[int, str]) -> None:
-        if texts.keys() <= self._known.keys():
+    def _read(self, keys: Iterable[str]) -> Vectors:
+        stored = [*map(self._stored, keys)]
+        return Vectors(
+            np.array([np.frombuffer(one, np.float16, offset=CODE_BYTES) for one in stored]),
+            np.array([one[:CODE_BYTES].decode().strip() for one in stored], str),
+        )
+
+    def _add(self, texts: dict[str, str]) -> None:
+        if all(key in self._cache for key in texts):
             return
         with self._lock:
-            if missing := {key: text for key, text in texts.items() if key not in self._known}:
+            if missing := {key: text for key, text in texts.items() if key not in self._cache}:
                 vectors = self.encoder([*missing.values()]).astype(np.float16)
-                codes = [
-                    standard_code(detect_language(_ready(), text)) for text in missing.values()
-                ]
                 make_room(vectors.nbytes)
-                names = [f"{key} {code}" for key, code in zip(missing, codes, strict=True)]
-                shard = self.encoder.folder / f"{fingerprint(names)}.states"
-                write_shard(shard, zip(names, vectors, strict=True))
-                self._known |= zip(missing, zip(vectors, codes, strict=True), strict=True)
+                stored = map(_with_language, missing.values(), vectors)
+                self._cache.add([*missing], zip(missing, stored, strict=True))
 
     def _advance(self) -> None:
         done = self.done
-        while done < self.total and self.keys[self.order[done]] in self._known:
+        while done < self.total and str(self.keys[self.order[done]]) in self._cache:
             done += 1
         self.done = done
         if done >= min(FIRST_CHUNK, self.total):
@@ -258,6 +249,11 @@ class Lesson(NamedTuple):
 
 def _key(text: str) -> int:
     return xxh3_64_intdigest(text.strip().encode(errors="replace")) >> 1
+
+
+def _with_language(text: str, vector: np.ndarray) -> np.ndarray:
+    code = standard_code(detect_language(_ready(), text)).ljust(CODE_BYTES).encode()
+    return np.frombuffer(code + vector.tobytes(), np.uint8)
 
 
 @cache

@@ -4,9 +4,7 @@ They have a folder for each encoder, precision, pooling and set of layers. Withi
 by its token ids, which cover the tokenizer, the prompt and the length limit.
 """
 
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from functools import cached_property, partial
 from typing import Any
 
@@ -20,15 +18,7 @@ from modeling_polar.conventions import PolarError
 from modeling_polar.encoders import EncodedBatch, encode, length_mask
 from modeling_polar.heads import pool
 
-from ...runtime.cache import (
-    Location,
-    cache_lock,
-    check_fits,
-    lease,
-    locations,
-    make_room,
-    write_shard,
-)
+from ...runtime.cache import ArrayCache, check_fits, make_room
 from ...runtime.files import cache_root
 from ...runtime.fingerprint import fingerprint
 from ...runtime.progress import progress_bar
@@ -43,21 +33,16 @@ Texts = dict[str, Sequence[int]]
 class CachedStates:
     """The states of a list of texts. Reading by offset keeps memory flat at any corpus size."""
 
-    def __init__(self, locations: list[Location], width: int, stored: np.dtype) -> None:
-        self.locations = locations
-        self.width = width
-        self.stored = stored
+    def __init__(self, cache: ArrayCache, keys: list[str], width: int, stored: np.dtype) -> None:
+        self.cache, self.keys, self.width, self.stored = cache, keys, width, stored
 
     def batch(self, rows: Iterable[int], multiple: int = 1) -> tuple[Tensor, Tensor]:
         """States [texts, tokens, width] in fp32, and their attention mask [texts, tokens]."""
-        places = [self.locations[row] for row in rows]
-        token_bytes = self.width * self.stored.itemsize
-        mask = length_mask([place.size // token_bytes for place in places], multiple)
+        texts = [np.frombuffer(self.cache.read(self.keys[row]), self.stored) for row in rows]
+        mask = length_mask([len(text) // self.width for text in texts], multiple)
         states = np.zeros((*mask.shape, self.width), self.stored)
-        for padded, (shard, start, size) in zip(states, places, strict=True):
-            with shard.open("rb", buffering=0) as file:
-                file.seek(start)
-                file.readinto(padded[: size // token_bytes].data)
+        for padded, text in zip(states, texts, strict=True):
+            padded[: len(text) // self.width] = text.reshape(-1, self.width)
         return torch.from_numpy(states).float(), mask
 
 
@@ -66,7 +51,7 @@ class CachedVectors(CachedStates):
 
     @cached_property
     def _vectors(self) -> Tensor:
-        return super().batch(range(len(self.locations)))[0]
+        return super().batch(range(len(self.keys)))[0]
 
     def batch(self, rows: Iterable[int], multiple: int = 1) -> tuple[Tensor, Tensor]:
         vectors = self._vectors[np.fromiter(rows, int)]
@@ -91,48 +76,37 @@ def cached_states(
     lower = [number for number in extra_layers if number < encoder.config.num_hidden_layers]
     if int8_tokenizer is not None and int8_pays(encoder, sum(map(len, token_ids)), ranks.device):
         converted = converted_encoder(encoder, digest, int8_tokenizer, lower)
-    folder = cache_root() / fingerprint(
-        digest, converted.name if converted else dtype, pooling, lower
-    )
+    precision = converted.name if converted else dtype
+    cache = ArrayCache(cache_root() / fingerprint(digest, precision, pooling, lower))
     width = encoder.config.hidden_size * (1 + len(lower))
     number = np.dtype("float32" if pooling else "float16")
     keys = [fingerprint(np.asarray(ids, "<i4")) for ids in token_ids]
 
-    with ExitStack() as on_failure:
-        with cache_lock():
-            stored = locations(folder.glob("*.states"))
-            missing = {k: ids for k, ids in zip(keys, token_ids, strict=True) if k not in stored}
-            in_use = {stored[key].shard for key in keys if key in stored}
-            shards = {folder / f"{fingerprint([*part])}.states": part for part in _parts(missing)}
-            release = on_failure.callback(lease([*in_use, *shards, *filter(None, [converted])]))
-        ranks.wait_for_everyone()
-        new_tokens = len(missing) if pooling else sum(map(len, missing.values()))
-        new_bytes = new_tokens * width * number.itemsize
-        check_fits(new_bytes + sum(shard.stat().st_size for shard in in_use))
-        if ranks.is_main_process:
-            for shard in in_use:
-                shard.touch()
-            make_room(new_bytes)
-        ranks.wait_for_everyone()
+    cache.lease.hold([converted] if converted else [])
+    cache.find(keys)
+    missing = {key: ids for key, ids in zip(keys, token_ids, strict=True) if key not in cache}
+    ranks.wait_for_everyone()
+    new_tokens = len(missing) if pooling else sum(map(len, missing.values()))
+    new_bytes = new_tokens * width * number.itemsize
+    check_fits(new_bytes + cache.shard_bytes())
+    if ranks.is_main_process:
+        make_room(new_bytes)
+    ranks.wait_for_everyone()
 
-        if missing:
-            share = list(shards.items())[ranks.process_index :: ranks.num_processes]
-            total = sum(len(ids) for _, texts in share for ids in texts.values())
-            if converted:
-                run: Any = Int8Encoder(converted)
-            else:
-                copy = copy_in(encoder, dtype).to(ranks.device)
-                run = partial(encode, copy, pad_id=pad_id, extra_layers=lower)
-            with progress_bar("Encoding", total, "tokens") as bar:
-                for shard, texts in share:
-                    write_shard(shard, _arrays(texts, run([*texts.values()]), pooling, bar.update))
-            ranks.wait_for_everyone()
-            stored = locations({*in_use, *shards})
-        kind = CachedVectors if pooling else CachedStates
-        states = kind([stored[key] for key in keys], width, number)
-        on_failure.pop_all()
-    weakref.finalize(states, release)
-    return states
+    if missing:
+        share = [*_parts(missing)][ranks.process_index :: ranks.num_processes]
+        total = sum(len(ids) for texts in share for ids in texts.values())
+        if converted:
+            run: Any = Int8Encoder(converted)
+        else:
+            copy = copy_in(encoder, dtype).to(ranks.device)
+            run = partial(encode, copy, pad_id=pad_id, extra_layers=lower)
+        with progress_bar("Encoding", total, "tokens") as bar:
+            for texts in share:
+                cache.add([*texts], _arrays(texts, run([*texts.values()]), pooling, bar.update))
+        ranks.wait_for_everyone()
+        cache.find(keys)
+    return (CachedVectors if pooling else CachedStates)(cache, keys, width, number)
 
 
 def _parts(texts: Texts) -> Iterator[Texts]:
