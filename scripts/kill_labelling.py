@@ -32,7 +32,10 @@ START_SECONDS = 300
 
 
 class Annotator:
-    """`allowed` has each post's confirmed value, and any that was sent but not confirmed."""
+    """`allowed` has each post's confirmed value, and any that was sent since.
+
+    One that was only logged when the kill came gets into the file at the next start.
+    """
 
     def __init__(self, seed: int) -> None:
         self.random, self.confirmed = random.Random(seed), 0
@@ -52,17 +55,14 @@ class Annotator:
             if client.post("labelling/answers", json=change | {"name": name}).json()["is_saved"]:
                 self.allowed[row], self.confirmed = {value}, self.confirmed + 1
 
-    def lost(self, checked: Path) -> list[int]:
+    def lost(self, checked: Path) -> set[int]:
         """The rows of the posts whose confirmed answer pandas does not find in the file."""
         is_csv = checked.suffix == ".csv"
         table = pd.read_csv(checked) if is_csv else pd.read_excel(checked, engine="calamine")
         found = defaultdict[int, set[Any]](set)
         for row, value in table[["sample_row", LABEL]].dropna().to_numpy().tolist():
             found[int(row)].add(int(value))
-        kept = {row: found[row] or {None} for row in self.allowed}
-        lost = [row for row, values in kept.items() if not values <= self.allowed[row]]
-        self.allowed = kept
-        return lost
+        return {row for row, ok in self.allowed.items() if not (found[row] or {None}) <= ok}
 
 
 def serve(arguments: list[str]) -> None:
@@ -105,7 +105,7 @@ def main() -> None:
     parser.add_argument("--format", choices=["csv", "xlsx"], default="csv")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    annotator, lost = Annotator(args.seed), list[int]()
+    annotator, lost = Annotator(args.seed), set[int]()
     moments = random.Random(args.seed)
     with TemporaryDirectory() as folder:
         checked = Path(folder, f"checked.{args.format}")
@@ -113,7 +113,7 @@ def main() -> None:
         arguments += ["--model", args.model] if args.model else []
         for _ in range(args.kills):
             run_until_killed(arguments, annotator, moments.uniform(0, 1))
-            lost += annotator.lost(checked)
+            lost |= annotator.lost(checked)
     print(f"{args.kills} kills, {annotator.confirmed} confirmed answers, {len(lost)} lost.")
     sys.exit(bool(lost))
 

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -413,6 +414,25 @@ def test_a_file_that_is_not_its_own_is_refused_and_left_alone(file, polar, model
         assert (code, "--out" in message) == (2, False)
         assert cause in message
     assert other.read_bytes() == file.read_bytes()
+
+
+def test_an_answer_that_was_only_logged_is_saved_at_the_next_start(file, opened, tmp_path):
+    labelling = opened(file, checked := tmp_path / "checked.csv", "mine")
+    [entry], before = answer(labelling, "estimate"), checked.read_bytes()
+    [row] = [row for row in csv_rows(checked) if row["mine"]]
+    number, first = int(row["sample_row"]), int(row["mine"])
+    flip(labelling, entry)
+    checked.write_bytes(before)  # as after a kill between the log and the file
+    annotator = runpy.run_path(ROOT / "scripts/kill_labelling.py")["Annotator"](0)
+    annotator.allowed = {number: {0, 1}}
+    assert not annotator.lost(checked)
+
+    told = notes(opened(file, checked))
+    assert "back in it: 1 post" in told and "Another program" not in told
+    assert [row["mine"] for row in csv_rows(checked) if row["mine"]] == [str(1 - first)]
+    assert not annotator.lost(checked)
+    annotator.allowed = {number: {first}}
+    assert annotator.lost(checked) == {number}
 
 
 def test_a_killed_server_loses_no_confirmed_answer(file, model_dir):

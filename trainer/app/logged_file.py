@@ -138,11 +138,15 @@ class LoggedFile:
     def _tell(self, ours: Rows, theirs: Rows, merged: Rows) -> None:
         name, parts = self.table.path.name, []
         if put_back := self._places(self.log.changed_posts(theirs, merged)):
-            parts.append(f"It was an older copy, so the newer answers are back in it: {put_back}.")
+            parts.append(
+                f"{name} was an older copy, so the newer answers are back in it: {put_back}."
+            )
         if taken := self._places(self.log.changed_posts(ours, merged)):
-            parts.append(f"The answers that were changed there are kept: {taken}.")
+            parts.append(
+                f"Another program saved {name}. The answers changed there are kept: {taken}."
+            )
         if parts:
-            self.table.notes.append(" ".join([f"Another program saved {name}.", *parts]))
+            self.table.notes.append(" ".join(parts))
             logger.warning(self.table.notes[-1])
 
     def _places(self, keys: Collection[str]) -> str:
