@@ -86,6 +86,22 @@ def test_a_post_shows_its_scores_in_sight_and_explained_and_html_stays_text(tab,
     expect(tab.locator(".why").first).to_have_css("direction", "rtl")
 
 
+def test_a_label_that_a_rule_holds_back_says_what_it_needs(tab, monkeypatch):
+    scored = page.scored_post
+
+    def with_a_rule(served, text, language):
+        monkeypatch.setattr(served.config, "implies", {"religious": ["political"]})
+        monkeypatch.setattr(served.loaded.config, "implies", {"religious": ["political"]})
+        return scored(served, text, language)
+
+    monkeypatch.setattr(page, "scored_post", with_a_rule)
+    score(tab, "pray the day")
+    expect(tab.locator("#verdict")).to_have_text("No label applies to this post.")
+    expect(tab.locator(".lacks")).to_have_text(f"Not flagged, because it also needs {HTML}.")
+    bars = [bar.bounding_box() for bar in tab.locator("#scores .bar").all()]
+    assert len({(round(bar["x"]), round(bar["width"])) for bar in bars}) == 1
+
+
 def test_a_result_or_an_error_belongs_to_the_input_beside_it(tab, monkeypatch):
     score(tab, "vote the day")
     expect(tab.locator("#scores .applies")).to_have_count(1)

@@ -34,9 +34,13 @@ async function score() {
   if (top < 0 || bottom > 0.7 * innerHeight) byId("result").scrollIntoView();
 }
 
+function listed(names, separator) {
+  return names.flatMap((name) => [separator, element("bdi", {}, name)]).slice(1);
+}
+
 function show(result) {
   const flagged = result.labels.filter((label) => label.applies);
-  const names = flagged.flatMap((label) => [", ", element("bdi", {}, label.name)]).slice(1);
+  const names = listed(flagged.map((label) => label.name), ", ");
   verdict.replaceChildren(
     ...(flagged.length ? ["Flagged for ", ...names] : ["No label applies to this post"]),
     ".",
@@ -67,15 +71,23 @@ function scoreItem(label, dir) {
     { className: "numbers" },
     element("b", {}, label.score.toFixed(2)),
     quiet(` threshold ${label.threshold.toFixed(2)}`),
-    label.lacks.length > 0 && quiet(`, but it needs ${label.lacks.join(" and ")}`),
   );
+  const lacks =
+    label.lacks.length > 0 &&
+    element(
+      "p",
+      { className: "lacks quiet" },
+      "Not flagged, because it also needs ",
+      ...listed(label.lacks, " and "),
+      ".",
+    );
   const pieces = label.pieces.flatMap(([piece, isReason]) =>
     isReason ? element("mark", {}, piece) : postNodes(piece),
   );
   const why =
     label.pieces.some(([, isReason]) => isReason) &&
     element("p", { className: "why", dir }, ...pieces);
-  const item = element("li", {}, name, bar(0, label.score, label.threshold), numbers, why);
+  const item = element("li", {}, name, bar(0, label.score, label.threshold), numbers, lacks, why);
   item.classList.toggle("applies", label.applies);
   item.dataset.score = label.score;
   return item;
