@@ -58,6 +58,11 @@ def test_a_missing_language_is_identified_and_the_command_says_when_it_could_not
     assert [row["pred_language"] for row in csv.DictReader(io.StringIO(printed))] == ["eng", "und"]
     assert "In 1 of 2 rows the language was uncertain" in said
 
+    write_csv(file, [{"id": n, "text": text} for n, text in enumerate([texts[0], " ", ""])])
+    code, _, said = polar("predict", file, "--model", model_dir)
+    assert code == 0
+    assert "uncertain" not in said
+
 
 def test_a_decisive_word_far_into_a_text_is_found_and_explained(model):
     text = "the day " * 300 + "vote " + "tea road " * 100

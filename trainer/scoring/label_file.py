@@ -9,6 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
 from importlib.metadata import version
+from itertools import compress
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -122,7 +123,8 @@ class FileLabeller:
             for chunk, read in self._chunks():
                 is_all = len(chunk) == posts.count
                 added = self._added(None if is_all else progress, read)
-                pooled += sum(cells[0] == NO_LANGUAGE for cells in added)
+                of_posts = compress(added, map(str.strip, read.texts))
+                pooled += sum(cells[0] == NO_LANGUAGE for cells in of_posts)
                 bar.update(len(chunk))
                 yield from zip(chunk, added, strict=True)
         if pooled and self.model.config.languages:
