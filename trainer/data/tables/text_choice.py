@@ -84,11 +84,12 @@ def found_text(samples: Samples) -> FoundText:
 
 def platform_text(samples: Samples) -> list[list[int]]:
     """The platform's columns for the text, unless the user has added a column `text` to them."""
-    export = export_with([*samples])
-    groups = export.groups(export.platform.text) if export else []
-    own = export.indices.get("text") if export else None
-    is_other = own is not None and all(own not in group for group in groups)
-    return [] if is_other and any([*samples.values()][own or 0]) else groups
+    if not (export := export_with([*samples])):
+        return []
+    groups, own = export.groups(export.platform.text), export.indices.get("text")
+    if own is None or any(own in group for group in groups):
+        return groups
+    return [] if any([*samples.values()][own]) else groups
 
 
 def chosen_table(file: SourceFile, candidates: Sequence[Candidate]) -> Table:
