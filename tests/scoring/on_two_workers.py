@@ -21,7 +21,7 @@ cluster = ray.init("local", num_cpus=2, include_dashboard=False, object_store_me
 script = [sys.executable, Path(__file__).parents[2] / "scripts/label_shards.py", folder / "shards"]
 script += ["--out", folder / "labelled", "--model", model, "--precision", "fp32"]
 run = subprocess.Popen([*script, "--address", cluster.address_info["gcs_address"]])
-while not (partial := next(folder.glob("labelled/.*.partial"), None)):
+while not (partial := next(folder.glob("labelled/.*.parquet.*.partial"), None)):
     assert run.poll() is None
     time.sleep(0.01)
 # The name of an unfinished file is `.NAME.PID.partial`.
