@@ -4,6 +4,7 @@ import errno
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -46,3 +47,14 @@ def test_a_full_disks_message_names_the_file_that_was_being_written(error, tmp_p
     ):
         raise error
     assert not [*tmp_path.iterdir()]
+
+
+def test_two_threads_may_write_one_file_at_once(tmp_path):
+    def write_whole():
+        with atomic_write(tmp_path / "a") as temporary:
+            temporary.write_text("first")
+
+    with atomic_write(tmp_path / "a") as temporary, ThreadPoolExecutor() as other:
+        temporary.write_text("last")
+        other.submit(write_whole).result()
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"a": "last"}

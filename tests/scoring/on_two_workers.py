@@ -24,8 +24,8 @@ run = subprocess.Popen([*script, "--address", cluster.address_info["gcs_address"
 while not (partial := next(folder.glob("labelled/.*.parquet.*.partial"), None)):
     assert run.poll() is None
     time.sleep(0.01)
-# The name of an unfinished file is `.NAME.PID.partial`.
-name, writer, _ = partial.name[1:].rsplit(".", 2)
+# The name of an unfinished file is `.NAME.THREAD.PID.partial`.
+name, _, writer, _ = partial.name[1:].rsplit(".", 3)
 os.kill(int(writer), signal.SIGKILL)
 assert not (folder / "labelled" / name).exists()
 assert run.wait() == 0

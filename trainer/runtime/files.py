@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from glob import escape
 from importlib.resources import files
 from pathlib import Path
+from threading import get_native_id
 
 import psutil
 
@@ -31,7 +32,7 @@ def atomic_write(path: Path) -> Iterator[Path]:
 
     The new file is on the disk before the older one goes, and takes over its permissions.
     """
-    temporary = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    temporary = path.with_name(f".{path.name}.{get_native_id()}.{os.getpid()}.partial")
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         for other in path.parent.glob(f".{escape(path.name)}.*.partial"):
